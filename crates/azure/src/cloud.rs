@@ -10,8 +10,6 @@ pub struct Cloud {
     /// Of the accounts that Azure manages itself, such as those of boot diagnostics.
     pub managed_storage_suffix: &'static str,
     pub vault_suffix: &'static str,
-    pub service_bus_suffix: &'static str,
-    pub public_ip_suffix: &'static str,
 }
 
 impl Cloud {
@@ -22,8 +20,6 @@ impl Cloud {
         storage_suffix: "core.windows.net",
         managed_storage_suffix: "storage.azure.net",
         vault_suffix: "vault.azure.net",
-        service_bus_suffix: "servicebus.windows.net",
-        public_ip_suffix: "cloudapp.azure.com",
     };
     pub const US_GOVERNMENT: Self = Self {
         name: "AzureUSGovernmentCloud",
@@ -32,8 +28,6 @@ impl Cloud {
         storage_suffix: "core.usgovcloudapi.net",
         managed_storage_suffix: "storage.usgovcloudapi.net",
         vault_suffix: "vault.usgovcloudapi.net",
-        service_bus_suffix: "servicebus.usgovcloudapi.net",
-        public_ip_suffix: "cloudapp.usgovcloudapi.net",
     };
     pub const CHINA: Self = Self {
         name: "AzureChinaCloud",
@@ -42,8 +36,6 @@ impl Cloud {
         storage_suffix: "core.chinacloudapi.cn",
         managed_storage_suffix: "storage.chinacloudapi.cn",
         vault_suffix: "vault.azure.cn",
-        service_bus_suffix: "servicebus.chinacloudapi.cn",
-        public_ip_suffix: "cloudapp.chinacloudapi.cn",
     };
     pub const ALL: [&'static Self; 3] = [&Self::PUBLIC, &Self::US_GOVERNMENT, &Self::CHINA];
 

@@ -28,7 +28,6 @@ pub enum RecordData {
 /// The two kinds of zone spell the same properties differently.
 struct Spelling {
     version: &'static str,
-    every_set: &'static str,
     ttl: &'static str,
     a: &'static str,
     aaaa: &'static str,
@@ -37,7 +36,6 @@ struct Spelling {
 
 const PUBLIC: Spelling = Spelling {
     version: version::DNS,
-    every_set: "recordsets",
     ttl: "TTL",
     a: "ARecords",
     aaaa: "AAAARecords",
@@ -45,7 +43,6 @@ const PUBLIC: Spelling = Spelling {
 };
 const PRIVATE: Spelling = Spelling {
     version: version::PRIVATE_DNS,
-    every_set: "ALL",
     ttl: "ttl",
     a: "aRecords",
     aaaa: "aaaaRecords",
@@ -60,15 +57,6 @@ impl Arm {
     /// `id` is like `zone.child("A", "api.demo")`.
     pub async fn record_set(&self, id: &ResourceId) -> Result<Option<RecordSet>> {
         self.get(id, spelling(id).version).await?.as_ref().map(read).transpose()
-    }
-
-    pub async fn record_sets(&self, zone: &ResourceId) -> Result<Vec<RecordSet>> {
-        let spelling = spelling(zone);
-        self.list(&zone.join(spelling.every_set), spelling.version, None)
-            .await?
-            .iter()
-            .map(read)
-            .collect()
     }
 
     /// `None` if the condition failed.

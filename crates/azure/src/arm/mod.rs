@@ -127,10 +127,6 @@ impl Arm {
         }
     }
 
-    pub async fn patch(&self, id: &ResourceId, version: &str, body: &Value) -> Result<Reply> {
-        self.send(Method::PATCH, &self.url(id, version, &[])?, Some(body), &Condition::Always).await
-    }
-
     pub async fn post(
         &self,
         action: &ResourceId,
