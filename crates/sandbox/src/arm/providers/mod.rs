@@ -67,7 +67,6 @@ pub const KINDS: &[&Kind] = &[
 pub const ROUTES: &[Route] = &[
     quota::COMPUTE_USAGES,
     quota::NETWORK_USAGES,
-    quota::STORAGE_USAGES,
     network::virtual_network::CHECK_ADDRESS,
     network::public_ip::CHECK_NAME,
     compute::offers::SKUS,

@@ -16,7 +16,6 @@ pub type Usage = BTreeMap<String, u64>;
 
 pub const CORES: &str = "cores";
 pub const SPOT_CORES: &str = "lowPriorityCores";
-const STORAGE_ACCOUNTS: &str = "StorageAccounts";
 
 /// Far above a new subscription's, so that any example fits.
 const MOST_CORES: u64 = 10_000;
@@ -41,7 +40,6 @@ const NETWORK: &Counters = &[
     ("RouteTables", "Route Tables", 600),
     ("NatGateways", "Nat Gateways", 1000),
 ];
-const STORAGE: &Counters = &[(STORAGE_ACCOUNTS, "Storage Accounts", 250)];
 
 /// Totals are kept as resources come and go, so that no write has to count them all.
 #[derive(Default, Serialize, Deserialize)]
@@ -58,7 +56,7 @@ fn account(subscription: &str, region: &str, counter: &str) -> String {
 impl Ledger {
     fn limit(&self, subscription: &str, region: &str, counter: &str) -> u64 {
         let default = || {
-            let mut counters = COMPUTE.iter().chain(NETWORK).chain(STORAGE);
+            let mut counters = COMPUTE.iter().chain(NETWORK);
             counters.find(|(name, ..)| *name == counter).map_or(MOST_CORES, |(.., limit)| *limit)
         };
         self.limits.get(&account(subscription, region, counter)).copied().unwrap_or_else(default)
@@ -177,13 +175,6 @@ pub const NETWORK_USAGES: Route = Route {
     answer: |world, call| usages(world, call, names(NETWORK)),
 };
 
-pub const STORAGE_USAGES: Route = Route {
-    method: "GET",
-    path: "Microsoft.Storage/locations/*/usages",
-    versions: &["2023-05-01", "2023-01-01", "2019-06-01"],
-    answer: |world, call| usages(world, call, names(STORAGE)),
-};
-
 fn names(counters: &'static Counters) -> impl Iterator<Item = (&'static str, &'static str)> {
     counters.iter().map(|(name, display, _)| (*name, *display))
 }
@@ -196,18 +187,10 @@ fn usages(
     let (subscription, region) = (call.subscription(), catalogue::region(call.names[0])?);
     let ledger = &world.cloud.providers.quota;
     let entry = |(name, display)| -> Value {
-        let used = if name == STORAGE_ACCOUNTS {
-            let accounts = world
-                .cloud
-                .of_kind_in(crate::arm::storage::ACCOUNTS, id::subscription_id(call.path));
-            accounts.filter(|account| account.body["location"] == region).count() as u64
-        } else {
-            ledger.used(subscription, &region, name)
-        };
         json!({
             "limit": ledger.limit(subscription, &region, name),
             "unit": "Count",
-            "currentValue": used,
+            "currentValue": ledger.used(subscription, &region, name),
             "name": {"value": name, "localizedValue": display},
         })
     };
