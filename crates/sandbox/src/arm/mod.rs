@@ -32,7 +32,7 @@ mod write;
 
 use time::OffsetDateTime;
 
-pub use self::access::{require_linked, role_id};
+pub use self::access::role_id;
 pub use self::catalog::{Accepted, accepted};
 pub use self::cloud::{Cloud, GROUPS, Resource};
 pub use self::fault::Fault;

@@ -59,7 +59,6 @@ pub struct Policy {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Rule {
     DenyKind(String),
-    AllowRegions(Vec<String>),
     RequireTag(String),
 }
 
@@ -85,10 +84,6 @@ pub fn strike(world: &mut World, id: &str, body: &Value, moment: Moment) -> Resu
 pub fn apply_policies(world: &World, kind: &Kind, id: &str, body: &Value) -> Result<(), Fault> {
     let denies = |policy: &&Policy| match &policy.rule {
         Rule::DenyKind(denied) => denied.eq_ignore_ascii_case(kind.name),
-        Rule::AllowRegions(regions) => {
-            kind.place == Place::Regional
-                && !regions.iter().any(|region| body["location"] == *region)
-        }
         Rule::RequireTag(name) => {
             matches!(kind.place, Place::Regional | Place::Global) && body["tags"][name].is_null()
         }

@@ -58,8 +58,6 @@ pub struct Deployments {
     queue: BTreeSet<(OffsetDateTime, String)>,
     /// The operations that each waits for.
     watchers: BTreeSet<(u64, String)>,
-    /// How often each was started, by key. It outlives history.
-    starts: BTreeMap<String, u64>,
     runs: u64,
 }
 
@@ -87,11 +85,6 @@ impl World {
             view
         };
         self.cloud.deployments.by_key.values().map(describe).collect()
-    }
-
-    /// How often each deployment was started, by lower-case id, deleted ones included.
-    pub fn deployments_started(&self) -> &BTreeMap<String, u64> {
-        &self.cloud.deployments.starts
     }
 }
 
@@ -242,7 +235,6 @@ fn put(world: &mut World, call: &Call) -> Result<Response, Fault> {
         .with("azure-asyncoperation", status_url);
     let deployments = &mut world.cloud.deployments;
     deployments.runs += 1;
-    *deployments.starts.entry(key.clone()).or_default() += 1;
     deployments.queue.insert((world.now + QUEUED, key.clone()));
     deployments.by_key.insert(key, deployment);
     Ok(response)
