@@ -1,16 +1,18 @@
 //! A PUT, from a caller, a template or the sandbox itself: checked in Azure's order, then stored.
 
-use serde_json::{Map, Value, json};
+mod children;
+mod conformity;
 
-use super::catalog::{self, Entry};
-use super::shape::Mismatch;
+use serde_json::{Value, json};
+
+use self::children::store_with_children;
+use self::conformity::{conform, misshapen, take_envelope};
 use super::trouble::{self, Moment};
 use super::{
-    Fault, GROUPS, Kind, Place, Resource, Verb, Write, groups, id, identities, locks, operations,
-    references, regions, subscriptions, tags,
+    Fault, GROUPS, Kind, Place, Resource, Verb, Write, catalog, groups, id, identities, locks,
+    operations, references, regions, subscriptions, tags,
 };
 use crate::signin::Caller;
-use crate::wire::Json;
 use crate::world::World;
 
 pub struct Written {
@@ -137,55 +139,6 @@ fn require_parent(world: &World, kind: &Kind, id: &str) -> Result<String, Fault>
     }
 }
 
-/// Holds a body to its shape, and returns the ids that it refers to.
-fn conform(entry: &Entry, body: &mut Value) -> Result<Vec<String>, Fault> {
-    let (envelope, mut targets) = (take_envelope(entry.kind, body)?, Vec::new());
-    entry.shape.conform(body, &mut targets).map_err(|mismatch| misshapen(entry.kind, &mismatch))?;
-    for (key, value) in envelope {
-        body[key] = value;
-    }
-    Ok(targets)
-}
-
-/// Takes out what Resource Manager reads itself, and returns the part of it that is kept.
-fn take_envelope(kind: &Kind, body: &mut Value) -> Result<Map<String, Value>, Fault> {
-    let body =
-        body.as_object_mut().ok_or_else(|| Fault::content("the body must be a JSON object"))?;
-    let tracked = matches!(kind.place, Place::Regional | Place::Global);
-    let mut kept = Map::new();
-    for key in ["id", "name", "type", "location", "tags"] {
-        let value = body.shift_remove(key).filter(|value| !value.is_null());
-        if tracked && matches!(key, "location" | "tags") {
-            kept.extend(value.map(|value| (key.to_owned(), value)));
-        }
-    }
-    Ok(kept)
-}
-
-fn misshapen(kind: &Kind, mismatch: &Mismatch) -> Fault {
-    let (Mismatch::Unknown(path) | Mismatch::Missing(path) | Mismatch::WrongValue(path)) = mismatch;
-    let member = path.rsplit('.').next().unwrap_or_default();
-    let message = match mismatch {
-        Mismatch::Unknown(_) => format!(
-            "Could not find member '{member}' on object of type '{}'. Path '{path}'.",
-            kind.name
-        ),
-        Mismatch::Missing(_) => {
-            format!("Required parameter '{member}' is missing (null). Path '{path}'.")
-        }
-        Mismatch::WrongValue(_) => {
-            format!("The value of parameter '{member}' is invalid. Path '{path}'.")
-        }
-    };
-    match (kind.name.split('/').next(), mismatch) {
-        (Some("Microsoft.Compute"), Mismatch::Unknown(_)) => {
-            Fault::bad("BadRequest", message).target(path)
-        }
-        (Some("Microsoft.Compute"), _) => Fault::bad("InvalidParameter", message).target(path),
-        _ => Fault::content(message.trim_end_matches('.')).target(path),
-    }
-}
-
 /// Resource Manager's own refusals, which come before the provider's.
 fn admit(world: &mut World, kind: &Kind, write: &Write) -> Result<(), Fault> {
     groups::require_open(world, &write.id)?;
@@ -243,87 +196,6 @@ pub fn touch_holder(world: &mut World, id: &str, kind: &str) {
         let etag = new_etag(world, kind);
         world.cloud.edit(id::parent(id), |parent| parent.body["etag"] = json!(etag));
     }
-}
-
-/// Stores all or nothing. Children are checked with their new parent and siblings in place.
-fn store_with_children(
-    world: &mut World,
-    kind: &Kind,
-    mut write: Write,
-) -> Result<Vec<Resource>, Fault> {
-    let (parent, caller, old) = (write.id.clone(), write.caller.clone(), write.old.clone());
-    let mut wanted = Vec::new();
-    for segment in kind.embeds {
-        let listed =
-            write.body["properties"].as_object_mut().and_then(|all| all.shift_remove(*segment));
-        for body in listed.unwrap_or_default().items("") {
-            wanted.push((format!("{parent}/{segment}/{}", body.text("/name")), body.clone()));
-        }
-    }
-    let embedded = |world: &World| -> Vec<Resource> {
-        kind.embeds
-            .iter()
-            .flat_map(|segment| world.cloud.children(&parent, segment))
-            .cloned()
-            .collect()
-    };
-    let before = embedded(world);
-    let is_wanted =
-        |child: &Resource| wanted.iter().any(|(id, _)| id.eq_ignore_ascii_case(&child.id));
-    for child in before.iter().filter(|child| !is_wanted(child)) {
-        (catalog::rules(&child.kind).check_delete)(world, child)?;
-    }
-    for child in &before {
-        world.cloud.take(&child.id);
-    }
-
-    let mut stored = vec![store(world, kind.name, write)];
-    for (id, body) in &wanted {
-        let old_child = before.iter().find(|child| child.id.eq_ignore_ascii_case(id));
-        match store_child(world, caller.as_ref(), id, body.clone(), old_child) {
-            Ok(child) => stored.push(child),
-            Err(fault) => {
-                stored.iter().for_each(|resource| drop(world.cloud.take(&resource.id)));
-                old.into_iter().chain(before).for_each(|resource| world.cloud.insert(resource));
-                return Err(fault);
-            }
-        }
-    }
-    for child in before.iter().filter(|child| !is_wanted(child)) {
-        (catalog::rules(&child.kind).removed)(world, child);
-    }
-    Ok(stored)
-}
-
-fn store_child(
-    world: &mut World,
-    caller: Option<&Caller>,
-    id: &str,
-    body: Value,
-    old: Option<&Resource>,
-) -> Result<Resource, Fault> {
-    if world.cloud.get(id).is_some() {
-        return Err(Fault::bad(
-            "DuplicateResourceName",
-            format!(
-                "Resource {} has two child resources with the same name ({}).",
-                id::parent(id),
-                id::name(id)
-            ),
-        ));
-    }
-    let entry = catalog::require(&id::kind(id))?;
-    let mut write = address(world, entry.kind, caller, id, body)?;
-    write.notes = old.map(|old| old.notes.clone()).unwrap_or_default();
-    write.old = old.cloned();
-    write.embedded = true;
-    // A PATCH of the parent brings its children as they are stored.
-    let unchanged = old.is_some_and(|old| old.body == write.body);
-    if !unchanged {
-        let targets = conform(entry, &mut write.body)?;
-        check(world, entry.kind, &mut write, &targets)?;
-    }
-    Ok(store(world, entry.kind.name, write))
 }
 
 fn store(world: &mut World, kind: &str, Write { id, body, notes, old, .. }: Write) -> Resource {
