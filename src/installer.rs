@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
 
 use serde_json::json;
 use tokio::process::Command;
-use touchpaper_azure::{Credential, Network, NetworkOptions, Seams, SystemClock};
+use touchpaper_azure::{Credential, Seams};
 use touchpaper_cluster::openshift::{OpenShift, secret};
 use touchpaper_cluster::{Distribution, Document, Problem};
 use touchpaper_handlers::{Settings, setting};
@@ -126,14 +125,7 @@ impl<'a> Installer<'a> {
 }
 
 async fn own_tenant(settings: &Settings) -> Result<String> {
-    let clock = Arc::new(SystemClock);
-    let options = NetworkOptions {
-        proxy: None,
-        only_roots_pem: None,
-        loopback_only: false,
-        clock: clock.clone(),
-    };
-    let seams = Seams { transport: Arc::new(Network::new(options)?), clock };
+    let seams = Seams::system()?;
     let credential = Credential::new(settings.identity()?, settings.cloud()?, &seams);
     Ok(credential.principal().await?.tenant_id)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use touchpaper_azure::{Network, NetworkOptions, Seams, SystemClock};
+use touchpaper_azure::Seams;
 use touchpaper_cluster::Problem;
 use touchpaper_handlers::{ANY_VAULT, App, Settings, setting};
 
@@ -22,14 +22,7 @@ pub async fn run(common: &Common) -> Result {
         ));
     }
     let settings = Settings::from_environment();
-    let clock = Arc::new(SystemClock);
-    let options = NetworkOptions {
-        proxy: None,
-        only_roots_pem: None,
-        loopback_only: false,
-        clock: clock.clone(),
-    };
-    let app = App::new(&settings, Seams { transport: Arc::new(Network::new(options)?), clock });
+    let app = App::new(&settings, Seams::system()?);
     let port = settings.get(PORT).and_then(|port| port.parse().ok()).ok_or_else(|| {
         Problem::new(
             PORT,

@@ -8,7 +8,7 @@ use http::{Method, Request, Response, header::CONTENT_LENGTH};
 use secrecy::SecretString;
 use time::OffsetDateTime;
 
-use crate::{Cloud, Error, Result};
+use crate::{Cloud, Error, Network, NetworkOptions, Result};
 
 pub trait Clock: Send + Sync + Debug {
     fn now(&self) -> OffsetDateTime;
@@ -61,6 +61,18 @@ pub struct Seams {
 }
 
 impl Seams {
+    /// The system's own network, proxies, authorities and clock.
+    pub fn system() -> Result<Self> {
+        let clock = Arc::new(SystemClock);
+        let options = NetworkOptions {
+            proxy: None,
+            only_roots_pem: None,
+            loopback_only: false,
+            clock: clock.clone(),
+        };
+        Ok(Self { transport: Arc::new(Network::new(options)?), clock })
+    }
+
     /// Any reply is `Ok`, whatever its status.
     pub(crate) async fn exchange(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
         let call = describe(&request);
