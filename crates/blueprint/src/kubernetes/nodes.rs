@@ -129,7 +129,8 @@ pub fn stock_image(os: Os, machine: &machines::Machine) -> Image {
     let confidential = matches!(machine.security.launch, Launch::Confidential { .. });
     let ubuntu = |sku| Image::latest("Canonical", "ubuntu-24_04-lts", sku);
     let flatcar = |sku| Image::latest("kinvolk", "flatcar-container-linux-corevm-amd64", sku);
-    let windows = |sku| Image::latest("MicrosoftWindowsServer", "WindowsServer", sku);
+    // Microsoft has deprecated the 2022 images of the older offer, `WindowsServer`.
+    let windows = |sku| Image::latest("MicrosoftWindowsServer", "windowsserver2022", sku);
     match os {
         Os::Ubuntu if machine.arm64 => ubuntu("server-arm64"),
         Os::Ubuntu if confidential => ubuntu("cvm"),

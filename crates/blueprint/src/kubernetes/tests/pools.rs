@@ -83,3 +83,15 @@ fn pools_that_join_another_control_plane_get_no_identity_and_no_api() {
     };
     assert!(script.contains("kubelet.conf self web-012345\n"));
 }
+
+#[test]
+fn a_windows_pool_boots_from_the_offer_that_microsoft_still_publishes() {
+    let install =
+        Install::of("windows: {password: Tr0ub4dor-and-3}\npools: [{name: web, os: windows}]");
+    let set = install.resources("pools", "ScaleSets")[0];
+    let image = model(set).at("/storageProfile/imageReference");
+    assert_eq!(
+        (image.text("/offer"), image.text("/sku")),
+        ("windowsserver2022", "2022-datacenter-core-g2")
+    );
+}

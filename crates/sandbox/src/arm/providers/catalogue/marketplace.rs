@@ -145,10 +145,10 @@ static OFFERS: &[Offer] = &[
         &[("2019-Datacenter", V1), ("2019-Datacenter-Core", V1)],
     ),
     offer(
-        (WINDOWS, "WindowsServer"),
+        (WINDOWS, "windowsserver2022"),
         Free,
         127,
-        &["20348.3807.250605"],
+        &["20348.5139.260507"],
         &[
             ("2022-datacenter", V1),
             ("2022-datacenter-core", V1),
