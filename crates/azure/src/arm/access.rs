@@ -80,10 +80,13 @@ impl Arm {
     }
 }
 
-/// Azure allows one `*` in a pattern, which stands for any text.
+/// Azure allows one `*` in a pattern, which stands for any text. `a/*/b` also covers `a/b`: Managed
+/// Identity Operator grants the assigning of an identity in no other way.
 fn covers(pattern: &str, action: &str) -> bool {
     pattern.split_once('*').map_or(pattern == action, |(start, end)| {
-        action.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+        action.strip_prefix(start).is_some_and(|rest| {
+            rest.ends_with(end) || (start.ends_with('/') && end.strip_prefix('/') == Some(rest))
+        })
     })
 }
 
@@ -94,4 +97,23 @@ fn read(assignment: &Value) -> Result<RoleAssignment> {
         principal_type: wire::text(assignment, "/properties/principalType"),
         description: wire::text(assignment, "/properties/description"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::covers;
+
+    #[test]
+    fn a_wildcard_between_slashes_may_stand_for_no_segment() {
+        let identities = "microsoft.managedidentity/userassignedidentities";
+        let operator = format!("{identities}/*/assign/action");
+        for (rest, is_covered) in [
+            ("assign/action", true),
+            ("child/assign/action", true),
+            ("unassign/action", false),
+            ("write", false),
+        ] {
+            assert_eq!(covers(&operator, &format!("{identities}/{rest}")), is_covered, "{rest}");
+        }
+    }
 }

@@ -81,14 +81,16 @@ fn allows(
     })
 }
 
-/// `*` stands for any text, slashes included.
+/// `*` stands for any text, slashes included, and `a/*/b` also matches `a/b`.
 fn matches(pattern: &str, action: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else {
         return pattern.eq_ignore_ascii_case(action);
     };
+    let without_segment = rest.strip_prefix('/').filter(|_| start.ends_with('/'));
     action.split_at_checked(start.len()).is_some_and(|(found, tail)| {
         found.eq_ignore_ascii_case(start)
             && (rest.is_empty()
+                || without_segment.is_some_and(|rest| matches(rest, tail))
                 || tail.char_indices().any(|(skip, _)| matches(rest, &tail[skip..])))
     })
 }
