@@ -50,6 +50,17 @@ fn a_file_saved_on_windows_with_stray_spaces_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_carriage_return_alone_ends_a_line() {
+    for clean in [STATIC, START] {
+        let saved = clean.replace('\n', "\r");
+        assert_eq!(
+            read(saved.as_bytes(), &Overrides::default()).unwrap().cluster,
+            read(clean.as_bytes(), &Overrides::default()).unwrap().cluster
+        );
+    }
+}
+
+#[test]
 fn both_generations_of_names_describe_the_same_cluster() {
     let old = r#"num_of_private_agents = "4"
         azure_master_instance_type = "d4 v2"

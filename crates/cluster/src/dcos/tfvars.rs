@@ -14,8 +14,9 @@ use crate::input::{Node, Style, Value, WHOLE_FILE};
 use crate::{Problem, limits};
 
 /// After any comments, `name =` or `name {`, with which no YAML mapping starts.
-static START: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"\A(?:\s|#.*\n|//.*\n|/\*(?s:.*?)\*/)*[\w-]+[ \t]*[={]").ok());
+static START: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"\A(?:\s|(?:#|//)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*[\w-]+[ \t]*[={]").ok()
+});
 
 pub fn recognises(text: &str) -> bool {
     START.as_ref().is_some_and(|start| start.is_match(text))
@@ -23,7 +24,7 @@ pub fn recognises(text: &str) -> bool {
 
 pub fn parse(text: &str) -> Result<Node, Problem> {
     // A heredoc would keep carriage returns, and its markers allow only a line feed after them.
-    let text: String = text.lines().flat_map(|line| [line.trim_ascii_end(), "\n"]).collect();
+    let text: String = lines(text).flat_map(|line| [line, "\n"]).collect();
     let body = hcl::edit::parser::parse_body(&text).map_err(|error| {
         let line = Some(error.location().line() as u64);
         let remedy = "Write `name = \"value\"`, each name once, with `\\\\` for a backslash.";
@@ -32,6 +33,11 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     })?;
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
     Builder { line_ends, values: 0 }.body(&body, None)
+}
+
+/// Without the spaces at their ends. As in YAML, a carriage return alone ends a line too.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.trim_ascii_end().split('\r')).map(str::trim_ascii_end)
 }
 
 struct Builder {
