@@ -176,8 +176,8 @@ impl Record {
             "DeadlineExceeded",
             format!("After {allowed}, still waiting for {waiting_for}"),
             format!(
-                "Read the cluster's logs. If it was only slow, retry it, or raise `timeouts.{wait}` \
-                 in the cluster file."
+                "Read the cluster's logs. If it was only slow, retry it. To give later clusters \
+                 longer, raise `timeouts.{wait}` in their files."
             ),
         )
     }
