@@ -21,6 +21,8 @@ pub fn cluster(view: &ClusterView, simulated: bool, kubeconfig: Option<&Path>) -
     let mut facts: Vec<_> =
         view.endpoints.iter().map(|(name, address)| [label(name), address.clone()]).collect();
     facts.extend(kubeconfig.map(|path| [label("kubeconfig"), path.display().to_string()]));
+    facts
+        .extend(view.pools.iter().map(|(name, count)| [label("pool"), format!("{name}: {count}")]));
     facts.extend(view.expires_at.map(|at| [label("expires"), time(at)]));
     facts.extend(view.notices.iter().map(|notice| [label("note"), notice.replace('\n', " ")]));
     facts.extend(

@@ -16,6 +16,7 @@ fn the_main_job_ends_with_addresses_a_kubeconfig_and_a_timeline() {
         "https://api.demo.example.com:6443",
         "https://console-openshift-console.apps.demo.example.com",
         kubeconfig.to_str().unwrap(),
+        "worker: 3",
         "Timeline of the install",
     ] {
         assert!(up.stdout.contains(part), "{part} in\n{}", up.stdout);
