@@ -62,6 +62,12 @@ impl Waiting {
             ));
         }
         let overtaken = *state == State::Destroyed && operation != Kind::Destroy;
+        if overtaken {
+            show::note(format!(
+                "\nerror: {name} was destroyed before its {} ended, on request or because its ttl ran out.",
+                show::word(operation)
+            ));
+        }
         if *state == State::Failed || overtaken { Err(Exit::Shown) } else { Ok(()) }
     }
 }
