@@ -39,6 +39,9 @@ pub async fn run(args: &Args, common: &Common) -> Result {
                 cluster = client.call(Method::POST, &format!("{path}/retry"), &Value::Null).await?;
             }
         }
+        if state == State::Stopped {
+            show::note(format!("{name} is installed, but stopped. `touchpaper start` starts it."));
+        }
         args.waiting.see_through(client, cluster, common).await
     })
     .await
