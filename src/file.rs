@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use touchpaper_blueprint::openshift::{BUNDLE_FILES, bundle_identity};
-use touchpaper_cluster::{Document, Overrides, Problem, limits};
+use touchpaper_cluster::{Document, Origin, Overrides, Problem, limits};
 
 use crate::cli::Common;
 use crate::client::Client;
@@ -76,14 +76,18 @@ impl FileArgs {
     /// Likewise, for whichever server the command is aimed at. A bad file starts nothing here.
     pub async fn read_for_server(&self, common: &Common) -> Result<Document> {
         let input = self.load()?;
-        match input.read(common.sandbox) {
+        let document = match input.read(common.sandbox) {
             Err(refusal) if !common.sandbox && common.server().is_some() => {
                 let supplied = simulated::read(&input.bytes, &input.overrides).is_ok()
                     && Client::with(common, Duty::Answer, Client::is_simulated).await?;
                 if supplied { input.read(true) } else { Err(refusal) }
             }
             read => read,
+        }?;
+        if common.sandbox {
+            warn_of_vaults(&document);
         }
+        Ok(document)
     }
 }
 
@@ -100,6 +104,18 @@ impl Input {
             show::note(format!("warning: {warning}. {}", warning.remedy));
         }
         Ok(document)
+    }
+}
+
+/// The app would only report that the vault's host does not answer.
+fn warn_of_vaults(document: &Document) {
+    for reference in &document.references {
+        if matches!(reference.origin, Origin::KeyVault(_)) {
+            let place = &reference.place;
+            show::note(format!(
+                "warning: {place}: is in Key Vault, and the sandbox does not have your vaults. Pass a value with --set."
+            ));
+        }
     }
 }
 

@@ -35,6 +35,9 @@ fn files_and_variables_are_read_here_and_key_vault_is_left_for_the_app() {
     let reference = json!({"fromKeyVault": "https://team.vault.azure.net/secrets/etcd"});
     assert_eq!(file["encryption"]["key"], reference);
 
+    let plan = "plan ~/cluster.yaml --sandbox --set registry.password=hunter3";
+    assert!(user.start(plan).progress_until("does not have your vaults"));
+
     let rendered = run("render ~/cluster.yaml --out ~/out");
     assert!(String::from_utf8_lossy(&rendered.stderr).contains("encryption.key"));
     assert!(!rendered.status.success() && !user.path("out").exists());
