@@ -26,7 +26,7 @@ pub async fn run(args: &Args, common: &Common) -> Result {
         Client::with(common, Duty::Answer, async |client| fetch(client, &args.name).await).await?;
     let kubeconfig = || {
         let message = format!("{} is not a cluster that has a kubeconfig.", args.name);
-        let advice = "`touchpaper status` shows its addresses, and --json any other credentials.";
+        let advice = "`touchpaper status` shows its addresses.";
         credentials
             .value
             .kubeconfig

@@ -37,7 +37,7 @@ pub enum Command {
     Validate(FileArgs),
     /// Print the equivalent Touchpaper cluster file, secrets included
     Convert(FileArgs),
-    /// Write the boot files and ARM templates, offline
+    /// Write the boot files and ARM templates, and create nothing in Azure
     Render(render::Args),
     /// Check a file against Azure and list what it would make, writing nothing
     Plan(FileArgs),
