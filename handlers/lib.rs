@@ -1,5 +1,6 @@
 //! The function app: a folder per function, and the wiring that joins the engine to the blueprints.
 
+mod amends;
 mod app;
 mod asking;
 mod bounds;

@@ -63,6 +63,7 @@ async fn begin(
     template: &serde_json::Value,
 ) -> Result<Outcome, Error> {
     job.app.subscriptions.check_template(template)?;
+    job.turn.has_written = true;
     ensure_group(job, group).await?;
     let group = job.group(&group.name);
     match job.app.arm.begin_deployment(&group, name, template, parameters).await {

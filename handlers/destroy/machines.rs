@@ -11,7 +11,11 @@ use crate::job::SOON;
 
 impl Site<'_> {
     pub async fn stop(&mut self) -> Result<Outcome, Error> {
-        if self.cancel_deployments().await? {
+        let running = self.running_deployments().await?;
+        for (group, name) in &running {
+            self.app.arm.cancel_deployment(group, name).await?;
+        }
+        if !running.is_empty() {
             return Ok(Outcome::wait(SOON, "running deployments to be cancelled"));
         }
         let mut remaining = false;
@@ -28,17 +32,14 @@ impl Site<'_> {
         Ok(Outcome::Done)
     }
 
-    /// Says whether any was still running.
-    async fn cancel_deployments(&self) -> Result<bool, Error> {
-        let mut running = false;
+    /// Each by its group and name.
+    pub async fn running_deployments(&self) -> Result<Vec<(ResourceId, String)>, Error> {
+        let mut running = Vec::new();
         for name in self.footprint.own_groups.iter().chain(&self.footprint.borrowed_groups) {
             let group = self.group(name);
-            for deployment in self.our_deployments(&group).await? {
-                if deployment.state == DeploymentState::Running {
-                    self.app.arm.cancel_deployment(&group, &deployment.name).await?;
-                    running = true;
-                }
-            }
+            let ours = self.our_deployments(&group).await?.into_iter();
+            let ours = ours.filter(|deployment| deployment.state == DeploymentState::Running);
+            running.extend(ours.map(|deployment| (group.clone(), deployment.name)));
         }
         Ok(running)
     }

@@ -3,11 +3,15 @@
 use touchpaper_azure::{Condition, ResourceId, version};
 use touchpaper_engine::{Error, Kind, Outcome};
 
+use crate::amends::LATE_DEPLOYMENT;
 use crate::destroy::{CONTROL_PLANE, Site};
 use crate::grants;
-use crate::job::{Job, SOON};
+use crate::job::{Job, LATER, SOON};
 
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
+    if job.argument() == LATE_DEPLOYMENT {
+        return outwait_deployments(job).await;
+    }
     if job.turn.record.operation.kind != Kind::Destroy {
         return remove_scaffolding(job).await;
     }
@@ -17,6 +21,14 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         Some(mut site) if control_plane_only => site.stop().await,
         Some(mut site) => site.remove_everything().await,
     }
+}
+
+async fn outwait_deployments(job: &mut Job<'_>) -> Result<Outcome, Error> {
+    let Some(site) = Site::of(job) else { return Ok(Outcome::Skipped) };
+    Ok(match site.running_deployments().await?.first() {
+        Some((_, name)) => Outcome::wait(LATER, format!("the deployment {name}")),
+        None => Outcome::Done,
+    })
 }
 
 async fn remove_scaffolding(job: &mut Job<'_>) -> Result<Outcome, Error> {

@@ -12,8 +12,8 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
-use touchpaper_cluster::Phase;
-use touchpaper_engine::{Error, Failure, Outcome, Record, Ticket, Turn, Work};
+use touchpaper_cluster::{Phase, Step};
+use touchpaper_engine::{Amends, Error, Failure, Outcome, Record, Ticket, Turn, Work};
 use tracing::Instrument;
 
 use crate::app::App;
@@ -167,5 +167,9 @@ impl Work for PhaseWork<'_> {
     fn has_room_for(&self, record: &Record) -> bool {
         let subscription = record.cluster.subscription.as_deref().unwrap_or_default();
         self.app.arm.has_room(subscription, record.is_doomed())
+    }
+
+    fn amends(&self, late: &Step, record: &Record) -> Option<Amends> {
+        crate::amends::for_late_write(self.app, late, record)
     }
 }

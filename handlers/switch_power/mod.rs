@@ -56,6 +56,7 @@ async fn switch(job: &mut Job<'_>, action: &str, wanted: &str) -> Result<Outcome
         let is_changing =
             |state: &String| matches!(&**state, "starting" | "stopping" | "deallocating");
         if !is_busy && !states.iter().any(is_changing) {
+            job.turn.has_written = true;
             last = job.app.arm.switch(&machine.id, action).await?.or(last);
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use touchpaper_azure::{RecordData, ResourceId, version};
 use touchpaper_blueprint::OWNER_KEY;
 use touchpaper_cluster::{Phase, Step, Wait};
-use touchpaper_engine::{Changes, Condition, Error, Level, Record, State, Turn, later};
+use touchpaper_engine::{Condition, Error, Level, Record, State, Turn, later};
 
 use super::health::{self, Health};
 use crate::app::App;
@@ -34,7 +34,7 @@ pub async fn inspect(app: &App, record: Record) -> Result<(), Error> {
         name: "inspection".into(),
         ..record.cluster.step("", Phase::CheckCluster, "", Wait::Cluster)
     };
-    let mut turn = Turn { record, step, last_look: false, changes: Changes::default() };
+    let mut turn = Turn::new(record, step, false);
     let mut job = Job::start(app, &mut turn)?;
     let mut findings =
         Findings { inventory: job.turn.record.upkeep.inventory.clone(), ..Findings::default() };

@@ -13,6 +13,8 @@ pub struct Call<'a> {
     /// The worker's calls and replies so far, and this call, without any names.
     pub history: &'a str,
     pub is_write: bool,
+    /// A write to Azure or to the cluster, and not to the app's own store or queues.
+    pub changes_azure: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

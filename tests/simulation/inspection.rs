@@ -71,6 +71,18 @@ impl Inspector {
         ours
     }
 
+    pub fn running_machines(&self) -> Vec<String> {
+        self.sandbox.read(|world| {
+            let is_on = |power: &Value| power.is_string() && power != "deallocated";
+            world
+                .cloud
+                .all()
+                .filter(|it| is_on(&it.notes["power"]))
+                .map(|it| it.id.clone())
+                .collect()
+        })
+    }
+
     pub fn shape(&mut self) -> Shape {
         let mut shape = Shape::new();
         for [_, kind, _] in self.ours() {

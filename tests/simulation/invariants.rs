@@ -29,6 +29,10 @@ impl Run {
             Some(record) if record.state() == State::Ready => {
                 self.check_ready(&record, added_nodes).await
             }
+            Some(record) if record.state() == State::Stopped => {
+                let running = self.inspector.running_machines();
+                assert!(running.is_empty(), "`stopped` is true: {running:?}");
+            }
             // Only a worker that outlived its lease may leave anything for the sweeps.
             None if !self.scheduler.has_stalled => {
                 assert!(ours.is_empty(), "`destroyed` leaves nothing: {ours:?}");
@@ -61,7 +65,9 @@ impl Run {
         for (kind, count) in self.model.into_iter().flatten() {
             assert!(shape.get(kind) >= Some(count), "`ready` is true: it lacks one of {kind}");
         }
-        if let Some(model) = self.model.filter(|_| !self.scheduler.has_stalled) {
+        // A stalled worker's extras go once it has owned up, which a further fault can prevent.
+        let has_owned_up = !self.story.may_fail && self.scheduler.is_idle();
+        if let Some(model) = self.model.filter(|_| !self.scheduler.has_stalled || has_owned_up) {
             assert_eq!(&shape, model, "it ends as an undisturbed run does");
         }
         self.report.shape.get_or_insert(shape);

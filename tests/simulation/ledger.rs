@@ -9,7 +9,7 @@ pub struct Ledger {
     pub record: Option<Record>,
     /// How many clusters have had the name.
     pub lives: usize,
-    /// How many operations have begun on a cluster that was ready or stopped.
+    /// How many operations the user has begun on a cluster that was ready or stopped.
     pub changes: usize,
     pub failures: usize,
     /// The distinct stages of the present operation: its step, whether leased, whether waiting.
@@ -28,7 +28,7 @@ impl Ledger {
         self.require(ticket.is_none_or(|it| it.uid == new.uid), "a ticket acts on its own cluster");
         self.failures += usize::from(new.state() == State::Failed && self.state() != State::Failed);
         let was_at_rest = matches!(self.state(), State::Ready | State::Stopped);
-        self.changes += usize::from(was_at_rest && !new.state().is_settled());
+        self.changes += usize::from(was_at_rest && ticket.is_none() && !new.state().is_settled());
         match self.record.take() {
             Some(old) => self.compare(&old, &new),
             None => {

@@ -6,6 +6,7 @@
 
 mod exhaustive;
 mod seeded;
+mod stalls;
 
 mod faults;
 mod inspection;

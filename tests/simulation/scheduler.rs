@@ -214,7 +214,7 @@ impl Scheduler {
         work: Pin<Box<dyn Future<Output = ()>>>,
     ) {
         self.started += 1;
-        let actor = Actor { number: self.started, place, ticket, history: String::new() };
+        let actor = Actor { number: self.started, place, ticket, ..Actor::default() };
         self.workers.push(Worker { work, instance, actor, resumes_at: self.clock.now() });
     }
 
@@ -231,6 +231,7 @@ impl Worker {
     /// Makes one call and runs up to the next. Says whether the invocation has ended.
     async fn advance(&mut self, wire: &Wire) -> bool {
         std::mem::swap(&mut wire.state().actor, &mut self.actor);
+        wire.deliver_what_stalled().await;
         wire.state().may_call = true;
         let finished = poll_fn(|context| {
             wire.state().parked = false;

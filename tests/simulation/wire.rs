@@ -53,6 +53,9 @@ pub struct Actor {
     pub place: String,
     pub ticket: Option<Ticket>,
     pub history: String,
+    /// A call that is on its way, and arrives whether or not its worker still waits for it.
+    pub stalled: Option<Request<Bytes>>,
+    pub late_reply: Option<Result<Response<Bytes>, TransportError>>,
 }
 
 impl State {
@@ -69,8 +72,10 @@ impl State {
     fn decide(&mut self, request: &Request<Bytes>, now: OffsetDateTime) -> Option<Fault> {
         let history = format!("{}{}", self.actor.history, outline(request));
         let is_write = !request.method().is_safe();
-        let fault =
-            self.plan.fault(&Call { place: &self.actor.place, history: &history, is_write })?;
+        let changes_azure =
+            is_write && !InMemory::is_for_host(request) && request.uri().host() != Some(LOGIN);
+        let call = Call { place: &self.actor.place, history: &history, is_write, changes_azure };
+        let fault = self.plan.fault(&call)?;
         let span = match fault {
             Fault::Stall(span) | Fault::Storm(_, span) | Fault::Outage(span) => span,
             _ => Duration::ZERO,
@@ -130,6 +135,14 @@ impl Wire {
         self.wait_for_leave().await;
     }
 
+    pub async fn deliver_what_stalled(&self) {
+        let stalled = self.state().actor.stalled.take();
+        if let Some(request) = stalled {
+            let reply = self.deliver(request).await;
+            self.state().actor.late_reply = Some(reply);
+        }
+    }
+
     async fn deliver(&self, request: Request<Bytes>) -> Result<Response<Bytes>, TransportError> {
         let now = self.clock.now();
         let (method, uri) = (request.method().clone(), request.uri().clone());
@@ -172,8 +185,11 @@ impl Transport for Wire {
         match fault {
             Some(Fault::LoseRequest) => return lost(),
             Some(Fault::ErrorBefore) => return Ok(Refusal::Unavailable.reply()),
-            Some(fault @ (Fault::CrashBefore | Fault::Stall(_) | Fault::Outage(_))) => {
+            Some(fault @ (Fault::CrashBefore | Fault::Outage(_))) => self.suffer(fault).await,
+            Some(fault @ Fault::Stall(_)) => {
+                self.state().actor.stalled = Some(request);
                 self.suffer(fault).await;
+                return self.state().actor.late_reply.take().unwrap();
             }
             _ => {}
         }

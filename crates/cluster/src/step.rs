@@ -17,6 +17,19 @@ pub struct Step {
     pub deadline_seconds: u64,
 }
 
+const START: &str = "start-";
+
+impl Step {
+    /// A step that only sets this one's deployment going, so that others can run in between.
+    pub fn started_early(&self) -> Self {
+        Self { name: format!("{START}{}", self.argument), ..self.clone() }
+    }
+
+    pub fn only_starts(&self) -> bool {
+        self.name.strip_prefix(START) == Some(&self.argument)
+    }
+}
+
 /// A kind of work, with a function and a queue of its own.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,

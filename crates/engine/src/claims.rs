@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use touchpaper_cluster::Step;
+
 use crate::record::{Record, State};
 
 /// By counter, whose names mean nothing to the engine.
@@ -20,7 +22,11 @@ impl Record {
     /// Once a step has started, Azure's own counts show what it makes.
     pub(crate) fn open_claim(&self) -> Amounts {
         let steps = self.operation.steps.iter().filter(|_| self.state() == State::Installing);
-        let ahead = steps.filter(|progress| progress.started_at.is_none());
+        let (begun, ahead): (Vec<_>, Vec<_>) = steps.partition(|it| it.started_at.is_some());
+        let is_under_way = |step: &Step| {
+            begun.iter().any(|it| it.step.only_starts() && it.step.argument == step.argument)
+        };
+        let ahead = ahead.into_iter().filter(|progress| !is_under_way(&progress.step));
         total(ahead.filter_map(|progress| self.claims.get(&progress.step.name)))
     }
 }

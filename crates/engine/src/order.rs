@@ -79,7 +79,9 @@ impl Record {
 
 impl Operation {
     /// A step that runs again moves, so that names stay unique and retries add up to no more.
-    fn resume(&mut self, first: Vec<Step>, now: OffsetDateTime) {
+    pub(crate) fn resume(&mut self, mut first: Vec<Step>, now: OffsetDateTime) {
+        first.retain(|step| !self.owed.contains(step));
+        let first = [std::mem::take(&mut self.owed), first].concat();
         let mut done = std::mem::take(&mut self.steps);
         let rest =
             done.split_off(self.position.min(done.len())).into_iter().map(|progress| progress.step);

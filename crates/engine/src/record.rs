@@ -76,6 +76,9 @@ pub struct Operation {
     pub next_check_at: OffsetDateTime,
     pub trouble: Option<Trouble>,
     pub failure: Option<Failure>,
+    /// Amends that came due after the operation had failed. A retry starts with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<Step>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,6 +143,7 @@ impl Operation {
             next_check_at: now,
             trouble: None,
             failure: None,
+            owed: Vec::new(),
         }
     }
 

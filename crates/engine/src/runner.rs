@@ -1,16 +1,22 @@
 //! The one place that turns a ticket into a turn of work: claim, run, write the outcome, nudge.
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::task::Poll;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use time::OffsetDateTime;
+use tokio::time::timeout;
 use touchpaper_cluster::{Phase, Secrets, Step};
 use tracing::Instrument;
 
 use crate::engine::{Engine, WRITE_TRIES};
 use crate::failure::Failure;
+use crate::lateness::Amends;
 use crate::outcome::{Changes, Error, Outcome};
-use crate::record::{Record, State};
+use crate::record::{Record, State, later};
 use crate::store::Stored;
 use crate::ticket::Ticket;
 use crate::transition::{Claim, Report, time_budget};
@@ -22,6 +28,9 @@ pub trait Work: Send + Sync {
 
     /// Otherwise the ticket is dropped unclaimed, and the timer sends another.
     fn has_room_for(&self, record: &Record) -> bool;
+
+    /// For a write of the step `late` that may have reached Azure after its turn had passed.
+    fn amends(&self, late: &Step, record: &Record) -> Option<Amends>;
 }
 
 /// One claim on a record.
@@ -31,6 +40,14 @@ pub struct Turn {
     /// The step's deadline has passed: unless this look succeeds, the step fails.
     pub last_look: bool,
     pub changes: Changes,
+    /// Set ahead of a write that would undo later work if it came late.
+    pub has_written: bool,
+}
+
+impl Turn {
+    pub fn new(record: Record, step: Step, last_look: bool) -> Self {
+        Self { record, step, last_look, changes: Changes::default(), has_written: false }
+    }
 }
 
 impl Engine {
@@ -43,7 +60,7 @@ impl Engine {
 
     /// An error means that the store failed. The record stays due, so the timer recovers.
     pub async fn run(&self, phase: Phase, ticket: &Ticket, work: &dyn Work) -> Result<(), Error> {
-        let Some(claimed) = self.claim(phase, ticket, work).await? else { return Ok(()) };
+        let Some((claimed, at)) = self.claim(phase, ticket, work).await? else { return Ok(()) };
         let record = claimed.record.clone();
         let Some(step) = record.operation.current().map(|progress| progress.step.clone()) else {
             return Ok(());
@@ -55,14 +72,42 @@ impl Engine {
             step = step.name,
         );
         let last_look = record.is_last_look(self.now());
-        let mut turn = Turn { record, step, last_look, changes: Changes::default() };
+        let mut turn = Turn::new(record, step, last_look);
         async {
-            let result = guarded(phase, work, &mut turn).await;
-            let [jitter] = self.random();
-            self.settle(claimed, &Report { result, changes: turn.changes, last_look, jitter }).await
+            let end = later(at, time_budget(phase));
+            let run = timeout(time_budget(phase), self.until(end, guarded(work, &mut turn)));
+            let (result, changes) = match run.await {
+                Ok(Some(result)) => (result, std::mem::take(&mut turn.changes)),
+                _ => (Err(Error::Busy("The phase ran past its time budget.")), Changes::default()),
+            };
+            let ([jitter], overran) = (self.random(), self.now() > end);
+            let counted =
+                self.settle(claimed, &Report { result, changes, last_look, jitter }).await;
+            if overran && !matches!(counted, Ok(true)) {
+                self.own_up(&turn, work).await?;
+            }
+            counted.map(drop)
         }
         .instrument(span)
         .await
+    }
+
+    /// A timeout alone would let a process that was frozen make one more call when it wakes.
+    async fn until<T>(&self, end: OffsetDateTime, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        poll_fn(|context| match self.now() <= end {
+            true => work.as_mut().poll(context).map(Some),
+            false => Poll::Ready(None),
+        })
+        .await
+    }
+
+    async fn own_up(&self, late: &Turn, work: &dyn Work) -> Result<(), Error> {
+        let make_amends = |record: &mut Record| {
+            let amends = late.has_written.then(|| work.amends(&late.step, record)).flatten();
+            record.make_amends(&late.step, amends, self.now())
+        };
+        self.amend(&late.record.cluster.name, &late.record.uid, make_amends).await.map(drop)
     }
 
     async fn claim(
@@ -70,7 +115,7 @@ impl Engine {
         phase: Phase,
         ticket: &Ticket,
         work: &dyn Work,
-    ) -> Result<Option<Stored>, Error> {
+    ) -> Result<Option<(Stored, OffsetDateTime)>, Error> {
         for _ in 0..WRITE_TRIES {
             let Some(Stored { mut record, etag }) = self.store.read(&ticket.cluster).await? else {
                 break;
@@ -88,13 +133,14 @@ impl Engine {
                 break;
             }
             if let Some(etag) = self.store.write(&record, Some(&etag), now).await? {
-                return Ok((claim == Claim::Taken).then_some(Stored { record, etag }));
+                return Ok((claim == Claim::Taken).then_some((Stored { record, etag }, now)));
             }
         }
         Ok(None)
     }
 
-    async fn settle(&self, claimed: Stored, report: &Report) -> Result<(), Error> {
+    /// Says whether the turn was still this worker's.
+    async fn settle(&self, claimed: Stored, report: &Report) -> Result<bool, Error> {
         let claim = Ticket::from(&claimed.record);
         let mut current = Some(claimed);
         for _ in 0..WRITE_TRIES {
@@ -102,7 +148,7 @@ impl Engine {
                 current.filter(|c| Ticket::from(&c.record) == claim)
             else {
                 tracing::warn!("outcome discarded: another worker has taken the turn");
-                return Ok(());
+                return Ok(false);
             };
             let (now, position) = (self.now(), record.operation.position);
             record.settle(report, now);
@@ -119,7 +165,7 @@ impl Engine {
                 if moved_on || record.pending_destroy.is_some() {
                     self.nudge(&record).await;
                 }
-                return Ok(());
+                return Ok(true);
             }
             current = self.store.read(&claim.cluster).await?;
         }
@@ -127,17 +173,12 @@ impl Engine {
     }
 }
 
-/// A bug or a hang in one cluster's phase must not take the other invocations with it.
-async fn guarded(phase: Phase, work: &dyn Work, turn: &mut Turn) -> Result<Outcome, Error> {
-    let run = AssertUnwindSafe(work.run(turn)).catch_unwind();
-    match tokio::time::timeout(time_budget(phase), run).await {
-        Ok(Ok(result)) => result,
-        Ok(Err(_)) => {
-            let advice = "Report this as a bug, with the function app's log.";
-            Err(Failure::new("InternalError", "The phase crashed.", advice).into())
-        }
-        Err(_) => Err(Error::Busy("The phase ran past its time budget.")),
-    }
+/// A bug in one cluster's phase must not take the other invocations with it.
+async fn guarded(work: &dyn Work, turn: &mut Turn) -> Result<Outcome, Error> {
+    AssertUnwindSafe(work.run(turn)).catch_unwind().await.unwrap_or_else(|_| {
+        let advice = "Report this as a bug, with the function app's log.";
+        Err(Failure::new("InternalError", "The phase crashed.", advice).into())
+    })
 }
 
 fn log_outcome(record: &Record, position: usize, report: &Report) {

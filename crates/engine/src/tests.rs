@@ -254,3 +254,44 @@ fn a_retry_gives_the_failed_step_a_new_deadline_and_adds_its_own_steps_only_once
     assert_eq!(steps, [("preflight", true), ("remove", false), ("dns", false)]);
     assert_eq!((record.state(), record.due(at(10))), (State::Installing, Some(at(10))));
 }
+
+fn amend_with_removal(record: &mut Record, seconds: u64) -> bool {
+    let (late, steps) = (record.operation.steps[0].step.clone(), destroy_steps(&record.cluster));
+    record.make_amends(&late, Some(Amends { steps, memory: None }), at(seconds))
+}
+
+fn steps_to_come(Record { operation, .. }: &Record) -> Vec<&str> {
+    operation.steps[operation.position..].iter().map(|it| it.step.name.as_str()).collect()
+}
+
+#[test]
+fn amends_go_first_and_void_the_turn_under_way_but_not_its_lease() {
+    let mut record = record();
+    turn(&mut record, Ok(Outcome::Done), 0);
+    claim(&mut record, 10);
+    let under_way = Ticket::from(&record);
+    assert!(amend_with_removal(&mut record, 20));
+    assert_eq!(steps_to_come(&record), ["remove", "dns"]);
+    assert_ne!(Ticket::from(&record), under_way);
+    assert_eq!(record.due(at(20)), Some(at(280)));
+}
+
+#[test]
+fn amends_reopen_an_operation_that_has_ended_but_leave_a_destroy_alone() {
+    let mut record = record();
+    (0..2).for_each(|_| turn(&mut record, Ok(Outcome::Done), 0));
+    assert!(amend_with_removal(&mut record, 20));
+    assert_eq!((record.state(), steps_to_come(&record)), (State::Installing, vec!["remove"]));
+    apply(&mut record, Action::Destroy(destroy_steps), "destroy", 30).unwrap();
+    assert!(!amend_with_removal(&mut record, 40));
+}
+
+#[test]
+fn a_failure_stays_on_show_and_its_retry_starts_with_the_amends() {
+    let mut record = record();
+    turn(&mut record, Ok(Outcome::Failed(Failure::new("Broken", "It broke.", "Retry."))), 0);
+    (1..3).for_each(|seconds| assert!(amend_with_removal(&mut record, seconds)));
+    assert_eq!((record.state(), steps_to_come(&record)), (State::Failed, vec!["preflight", "dns"]));
+    record.begin(Order::new(Steps::Resume(Vec::new()), ""), at(5)).unwrap();
+    assert_eq!(steps_to_come(&record), ["remove", "preflight", "dns"]);
+}

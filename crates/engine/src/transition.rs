@@ -162,7 +162,10 @@ impl Record {
         if let Some(progress) = self.operation.current_mut() {
             progress.ended_at = Some(now);
             progress.waiting_for = None;
-            failure.step = Some(progress.step.name.clone());
+            // A deployment's failure names one step, whether it comes at once or later.
+            let step = &progress.step;
+            failure.step =
+                Some(if step.only_starts() { &step.argument } else { &step.name }.clone());
         }
         self.operation.failure = Some(failure);
     }
