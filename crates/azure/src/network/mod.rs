@@ -4,7 +4,9 @@ mod address;
 mod dial;
 mod tls;
 
-use std::{error::Error as StdError, sync::Arc, time::Duration};
+use std::error::Error as StdError;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -40,6 +42,11 @@ pub struct NetworkOptions {
 #[derive(Clone, Debug)]
 pub struct Network {
     options: NetworkOptions,
+    clients: Arc<OnceLock<Result<Clients, String>>>,
+}
+
+#[derive(Debug)]
+struct Clients {
     local: reqwest::Client,
     outward: reqwest::Client,
 }
@@ -50,12 +57,8 @@ enum Route<'a> {
     Outward { proxy: Option<&'a Url> },
 }
 
-impl Network {
-    pub fn new(options: NetworkOptions) -> Result<Self> {
-        Self::build(options).map_err(|failure| Error::invalid(explain(&*failure)))
-    }
-
-    fn build(options: NetworkOptions) -> Result<Self, Failure> {
+impl Clients {
+    fn build(options: &NetworkOptions) -> Result<Self, Failure> {
         let tls = tls::for_services(options.only_roots_pem.as_deref(), &options.clock)?;
         let client = || {
             reqwest::Client::builder()
@@ -69,14 +72,34 @@ impl Network {
             Some(proxy) => client().no_proxy().proxy(reqwest::Proxy::all(proxy.clone())?),
             None => client().dns_resolver(Arc::new(address::OutsideResolver)),
         };
-        Ok(Self { local: client().no_proxy().build()?, outward: outward.build()?, options })
+        Ok(Self { local: client().no_proxy().build()?, outward: outward.build()? })
+    }
+}
+
+impl Network {
+    /// Reading the system's authorities takes longer than all the rest of a cold start, so it goes
+    /// on beside that. The first call waits for it.
+    pub fn new(options: NetworkOptions) -> Result<Self> {
+        let network = Self { options, clients: Arc::default() };
+        if network.options.only_roots_pem.is_some() {
+            network.clients().map_err(Error::invalid)?;
+        } else {
+            let same = network.clone();
+            std::thread::spawn(move || same.clients().is_ok());
+        }
+        Ok(network)
+    }
+
+    fn clients(&self) -> Result<&Clients, String> {
+        let build = || Clients::build(&self.options).map_err(|failure| explain(&*failure));
+        self.clients.get_or_init(build).as_ref().map_err(String::clone)
     }
 
     async fn send_ordinary(&self, request: Request<Bytes>) -> Result<Response<Bytes>, Failure> {
         let request = reqwest::Request::try_from(request).map_err(reqwest::Error::without_url)?;
         let client = match route(&self.options, is_loopback(request.url()))? {
-            Route::Local => &self.local,
-            Route::Outward { .. } => &self.outward,
+            Route::Local => &self.clients()?.local,
+            Route::Outward { .. } => &self.clients()?.outward,
         };
         let reply = client.execute(request).await.map_err(reqwest::Error::without_url)?;
         collect(Response::from(reply), MAX_REPLY_BYTES).await

@@ -147,7 +147,15 @@ async fn outward_calls_tunnel_through_the_proxy() {
         proxy: format!("http://{proxy}").parse().ok(),
         ..options(&authority)
     });
-    network.unwrap().outward.get(format!("https://{proxy}/")).send().await.unwrap();
+    network
+        .unwrap()
+        .clients()
+        .unwrap()
+        .outward
+        .get(format!("https://{proxy}/"))
+        .send()
+        .await
+        .unwrap();
     assert!(server.await.unwrap().unwrap().starts_with(&format!("CONNECT {proxy} ")));
 
     let (proxy, server) = serve(&authority, "api.demo.test", Role::ProxiedCluster).await;
