@@ -92,7 +92,14 @@ impl App {
 
     /// The container of a blob in one of a cluster's own storage accounts.
     pub(crate) fn container_of(&self, blob: &BlobName) -> touchpaper_azure::Result<Container> {
-        let auth = BlobAuth::Token(self.credential.clone());
+        self.container_with(blob, BlobAuth::Token(self.credential.clone()))
+    }
+
+    pub(crate) fn container_with(
+        &self,
+        blob: &BlobName,
+        auth: BlobAuth,
+    ) -> touchpaper_azure::Result<Container> {
         Container::new(&self.cloud.blob_url(&blob.account)?, &blob.container, auth, &self.seams)
     }
 

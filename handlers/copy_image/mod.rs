@@ -1,7 +1,8 @@
 //! Has Azure copy a disk image into the cluster's storage. One step starts the copy, and a later
 //! one waits for it, so that the network is built meanwhile.
 
-use touchpaper_azure::CopyState;
+use touchpaper_azure::{BlobAuth, Container, CopyState, Reaction, ResourceId};
+use touchpaper_blueprint::ImageCopy;
 use touchpaper_engine::{Error, Failure, Outcome};
 
 use crate::job::{Job, LATER};
@@ -10,8 +11,8 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     let Some(copy) = job.ask(|blueprint, _| blueprint.image_copy())? else {
         return Ok(Outcome::Skipped);
     };
-    let (container, blob) = (job.app.container_of(&copy.destination)?, &copy.destination.name);
-    match container.copy_state(blob).await? {
+    let ((container, state), blob) = (look(job, &copy).await?, &copy.destination.name);
+    match state {
         Some(CopyState::Succeeded) => return Ok(Outcome::Done),
         Some(CopyState::Failed { .. }) if job.is_retrying() => {
             container.start_copy(blob, &copy.source).await?;
@@ -31,4 +32,25 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     } else {
         Outcome::wait(LATER, "the disk image's copy")
     })
+}
+
+/// Our role on a new account takes minutes to work. Until then the copy goes by the account's key,
+/// where keys are allowed.
+async fn look(job: &Job<'_>, copy: &ImageCopy) -> Result<(Container, Option<CopyState>), Error> {
+    let (app, blob) = (job.app, &copy.destination);
+    let by_role = app.container_of(blob)?;
+    let (refusal, account) = match (by_role.copy_state(&blob.name).await, &copy.keyed_account_id) {
+        (Err(error), Some(id)) if error.reaction() == Reaction::AwaitGrant => (error, id),
+        (state, _) => return Ok((by_role, state?)),
+    };
+    // Azure can hold a refusal against the token that first met it.
+    app.credential.forget();
+    let by_key = async {
+        let key = app.arm.storage_key(&ResourceId::new(account)).await?;
+        let auth = BlobAuth::SharedKey { account: blob.account.clone(), key };
+        let container = app.container_with(blob, auth)?;
+        container.copy_state(&blob.name).await.map(|state| (container, state))
+    };
+    // A policy may have turned keys off, and then it is the role that is awaited.
+    by_key.await.map_err(|_| refusal.into())
 }

@@ -17,6 +17,10 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         return Ok(Outcome::Skipped);
     };
     let outcome = deployments::advance(job, &deployment).await?;
+    // A later step sees it through, and starts it again if need be.
+    if job.turn.step.only_starts() && !job.is_retrying() {
+        return Ok(if matches!(outcome, Outcome::Failed(_)) { outcome } else { Outcome::Done });
+    }
     if matches!(outcome, Outcome::CheckAgain { .. }) && !job.turn.last_look {
         let (group, name) = (deployment.group.name, deployment.name);
         job.memory.deploying = Some(Deploying { argument: job.argument().to_owned(), group, name });

@@ -89,6 +89,42 @@ async fn a_bundle_needs_no_container() {
     assert!(!steps_in(&cluster, "done").iter().any(|step| step.contains("installer")));
 }
 
+fn step<'a>(cluster: &'a Value, name: &str) -> &'a Value {
+    cluster["steps"].as_array().unwrap().iter().find(|step| step["name"] == name).unwrap()
+}
+
+#[tokio::test]
+async fn the_image_waits_for_neither_the_network_nor_our_role_on_its_account() {
+    let world = World::new();
+    world.submit(&document(&example("openshift/cluster.yaml"), &[])).await;
+    world.run_to_step("gallery", "image-copy").await;
+    let cluster = world.cluster("gallery").await;
+    let start = step(&cluster, "start-image-copy");
+    assert_eq!(start["endedAt"], start["startedAt"]);
+    let is_building = |deployment: &Value| {
+        deployment["name"].as_str().unwrap().ends_with("network")
+            && deployment["properties"]["provisioningState"] == "Running"
+    };
+    assert!(world.sandbox.read(|azure| azure.deployment_history()).iter().any(is_building));
+}
+
+#[tokio::test]
+async fn the_image_waits_for_our_role_where_a_policy_turns_keys_off() {
+    let world = World::new();
+    world.wire.tamper(|deployment| {
+        let resources = deployment["template"]["resources"].as_array_mut().unwrap().iter_mut();
+        for allowed in resources.filter_map(|it| it.pointer_mut("/properties/allowSharedKeyAccess"))
+        {
+            *allowed = false.into();
+        }
+    });
+    world.submit(&document(&example("openshift/cluster.yaml"), &[])).await;
+    world.run_to_step("gallery", "image-copy").await;
+    let cluster = world.cluster("gallery").await;
+    let start = step(&cluster, "start-image-copy");
+    assert!(start["state"] == "done" && start["endedAt"] != start["startedAt"], "{start}");
+}
+
 #[tokio::test]
 async fn a_bundle_whose_certificates_are_too_old_is_refused_at_once() {
     let world = World::new();

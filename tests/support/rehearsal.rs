@@ -99,7 +99,8 @@ impl Rehearsal {
         self.accept_bundle()?;
         let blueprint = self.blueprint();
         let mut deployments = vec![self.container(SIGNED_URL)];
-        for step in blueprint.install().iter().filter(|it| it.phase == Phase::DeployTemplate) {
+        let steps = blueprint.install().into_iter().filter(|it| !it.only_starts());
+        for step in steps.filter(|it| it.phase == Phase::DeployTemplate) {
             deployments.extend(blueprint.deployment(&step.argument, &self.secrets)?);
         }
         Ok(deployments)

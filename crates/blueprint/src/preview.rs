@@ -67,7 +67,7 @@ pub fn install(
                 }
                 Rendering::StartInstaller { .. } | Rendering::CollectInstaller { .. } => break,
             },
-            Phase::DeployTemplate => {
+            Phase::DeployTemplate if !step.only_starts() => {
                 let Some(deployment) = blueprint.deployment(&step.argument, &secrets)? else {
                     continue;
                 };

@@ -143,6 +143,8 @@ pub enum Change {
 pub struct ImageCopy {
     pub source: String,
     pub destination: BlobName,
+    /// The id of the destination's account, if that accepts its keys.
+    pub keyed_account_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Role assignments.
 
+use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use super::{Arm, ResourceId, version::AUTHORIZATION};
@@ -18,6 +19,12 @@ pub struct RoleAssignment {
 }
 
 impl Arm {
+    pub async fn storage_key(&self, account: &ResourceId) -> Result<SecretString> {
+        let reply = self.post(&account.join("listKeys"), super::version::STORAGE, None).await?;
+        let key = wire::text(&reply.body, "/keys/0/value").map(SecretString::from);
+        key.ok_or_else(|| crate::Error::unexpected("The storage account has no key."))
+    }
+
     /// `name` is a GUID.
     pub async fn role_assignment(
         &self,

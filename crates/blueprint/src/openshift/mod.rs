@@ -114,8 +114,11 @@ impl Blueprint for OpenShiftBlueprint<'_> {
     }
 
     fn image_copy(&self) -> Result<Option<ImageCopy>, Refusal> {
-        let gallery = self.summary()?.gallery;
-        Ok(gallery.map(|plan| ImageCopy { source: plan.vhd_url, destination: self.vhd_blob() }))
+        let (summary, destination) = (self.summary()?, self.vhd_blob());
+        let account_id = self.site(&summary).id(kind::STORAGE_ACCOUNT, &destination.account);
+        let keyed_account_id = summary.shared_key_access.then_some(account_id);
+        let copy = |source| ImageCopy { source, destination, keyed_account_id };
+        Ok(summary.gallery.map(|plan| copy(plan.vhd_url)))
     }
 
     fn dns_records(&self) -> Result<Vec<DnsRecord>, Refusal> {

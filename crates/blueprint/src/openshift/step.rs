@@ -16,6 +16,7 @@ pub const REMOVE_CONTAINER: &str = "remove-container";
 pub const STORAGE: &str = "storage";
 pub const NETWORK: &str = "network";
 pub const ROLES: &str = "roles";
+pub const IMAGE_COPY: &str = "image-copy";
 pub const IMAGE: &str = "image";
 pub const UPLOAD: &str = "upload";
 pub const MACHINES: &str = "machines";
@@ -27,6 +28,7 @@ pub fn install(cluster: &Cluster, has_bundle: bool) -> Vec<Step> {
     let step = |name, phase, wait| Some(cluster.step(name, phase, name, wait));
     let container = |name, phase, wait| step(name, phase, wait).filter(|_| !has_bundle);
     let copy = |name, argument| Some(cluster.step(name, Phase::CopyImage, argument, Wait::Image));
+    let network = cluster.step(NETWORK, Phase::DeployTemplate, NETWORK, Wait::Deployment);
     let steps = [
         step("preflight", Phase::Preflight, Wait::Preflight),
         container(INSTALLER_STORAGE, Phase::DeployTemplate, Wait::Deployment),
@@ -35,12 +37,13 @@ pub fn install(cluster: &Cluster, has_bundle: bool) -> Vec<Step> {
         step(RENDER, Phase::RenderIgnition, Wait::Render),
         container(REMOVE_INSTALLER, Phase::RemoveResources, Wait::Removal),
         step(STORAGE, Phase::DeployTemplate, Wait::Deployment),
-        // The copy runs while the network is built.
+        // The image takes longer than the network, which is built meanwhile.
         copy("start-image-copy", "start"),
-        step(NETWORK, Phase::DeployTemplate, Wait::Deployment),
-        step(ROLES, Phase::GrantRoles, Wait::Roles),
-        copy("image-copy", "finish"),
+        Some(network.started_early()),
+        copy(IMAGE_COPY, "finish"),
         step(IMAGE, Phase::DeployTemplate, Wait::Image),
+        Some(network),
+        step(ROLES, Phase::GrantRoles, Wait::Roles),
         // Signed as late as possible, so that the address can be short-lived.
         step(UPLOAD, Phase::RenderIgnition, Wait::Render),
         step(MACHINES, Phase::DeployTemplate, Wait::Machines),
@@ -68,8 +71,7 @@ pub fn before_retry(cluster: &Cluster, has_bundle: bool, failed: &str) -> Vec<St
 /// From published runs of the OpenShift installer, rounded down.
 pub fn usual_time(name: &str) -> Option<Duration> {
     let minutes = match name {
-        "image-copy" => 1,
-        NETWORK | IMAGE => 3,
+        NETWORK | IMAGE_COPY | IMAGE => 3,
         MACHINES => 7,
         OPERATORS => 12,
         BOOTSTRAP => 13,

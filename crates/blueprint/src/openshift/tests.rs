@@ -17,8 +17,8 @@ fn steps(has_bundle: bool) -> String {
 #[test]
 fn the_steps_keep_their_stored_names_and_their_order() {
     let container = "installer-storage installer-roles start-installer render remove-installer";
-    let rest = "storage start-image-copy network roles image-copy image upload machines dns \
-        bootstrap remove-bootstrap operators";
+    let rest = "storage start-image-copy start-network image-copy image network roles upload \
+        machines dns bootstrap remove-bootstrap operators";
     assert_eq!(steps(false), format!("preflight {container} {rest}"));
     assert_eq!(steps(true), format!("preflight render {rest}"));
 }

@@ -1,7 +1,7 @@
 //! Who is calling, and what they may do. A SAS grants no more than its signer's roles allow.
 
 use super::refusal::{self, Refusal};
-use super::{Target, is_https, sas};
+use super::{Target, account_key, is_https, sas};
 use crate::signin::{Audience, BadToken, Caller};
 use crate::wire::{self, Request};
 use crate::world::World;
@@ -11,6 +11,7 @@ const FIRST_VERSION_WITH_TOKENS: &str = "2017-11-09";
 
 pub enum Grant {
     Token(Caller),
+    AccountKey,
     Sas { signer: String, permissions: String },
 }
 
@@ -26,6 +27,10 @@ pub enum Need {
 pub fn authenticate(world: &World, target: &Target, request: &Request) -> Result<Grant, Refusal> {
     if wire::query(request, "sig").is_some() {
         return sas::verify(world, target, request);
+    }
+    let authorization = wire::header(request, "authorization").unwrap_or_default();
+    if let Some(proof) = authorization.strip_prefix("SharedKey ") {
+        return account_key::verify(world, target, request, proof);
     }
     let version = wire::header(request, "x-ms-version");
     let bad_token = |reason| refusal::BAD_TOKEN.because(reason);
@@ -58,6 +63,7 @@ impl Grant {
             Need::Delete => (&['d'], &["delete"]),
         };
         let principal = match self {
+            Self::AccountKey => return Ok(()),
             Self::Token(caller) => &caller.object_id,
             Self::Sas { signer, permissions } if permissions.contains(letters) => signer,
             Self::Sas { permissions, .. }
@@ -79,6 +85,7 @@ impl Grant {
         let action = format!("{SERVICE}/{action}");
         match self {
             Self::Token(caller) if world.may(&caller.object_id, &action, scope) => Ok(caller),
+            Self::AccountKey => Err(refusal::NOT_SIMULATED),
             _ => Err(refusal::NOT_PERMITTED),
         }
     }

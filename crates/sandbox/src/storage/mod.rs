@@ -1,6 +1,7 @@
 //! The data plane of Blob Storage. Accounts and containers are ARM's; the blobs are kept here.
 
 mod access;
+mod account_key;
 mod blobs;
 mod containers;
 mod copy;

@@ -43,6 +43,7 @@ mod known {
     pub const NOT_PERMITTED: Refusal = refusal(403, "AuthorizationPermissionMismatch", "This request is not authorized to perform this operation using this permission.");
     pub const WRONG_PROTOCOL: Refusal = refusal(403, "AuthorizationProtocolMismatch", "This request is not authorized to perform this operation using this protocol.");
     pub const WRONG_ADDRESS: Refusal = refusal(403, "AuthorizationSourceIPMismatch", "This request is not authorized to perform this operation using this source IP.");
+    pub const NO_KEYS: Refusal = refusal(403, "KeyBasedAuthenticationNotPermitted", "Key based authentication is not permitted on this storage account.");
     pub const OVERWRITE: Refusal = refusal(403, "UnauthorizedBlobOverwrite", "This request is not authorized to perform blob overwrites.");
     pub const NO_BLOB: Refusal = refusal(404, "BlobNotFound", "The specified blob does not exist.");
     pub const NO_CONTAINER: Refusal = refusal(404, "ContainerNotFound", "The specified container does not exist.");

@@ -1,5 +1,7 @@
 //! The data plane as callers see it, with accounts and roles made through ARM.
 
+use aws_lc_rs::hmac;
+use base64::prelude::*;
 use serde_json::Value;
 use time::Duration;
 
@@ -25,6 +27,29 @@ fn an_owner_needs_a_data_role_and_must_wait_for_it() {
     scene.pass(60);
     assert_eq!(scene.call("PUT", "box/a%20b", &[BLOCK], "boot").status(), 201);
     assert_eq!(scene.fetch(&url).body(), "boot");
+}
+
+#[test]
+fn an_account_key_needs_no_role_but_a_fresh_signature_and_the_accounts_consent() {
+    let mut scene = Scene::owner();
+    let key = scene.0.cloud.storage_account("store").unwrap().notes[1].as_str().unwrap();
+    let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(key).unwrap());
+    let (date, version) = ("Sun, 01 Mar 2026 09:02:00 GMT", "2026-04-06");
+    let blank = "\n".repeat(12);
+    let text = format!("GET{blank}x-ms-date:{date}\nx-ms-version:{version}\n/store/box/a");
+    let proof = BASE64_STANDARD.encode(hmac::sign(&key, text.as_bytes()));
+    let proof = format!("SharedKey store:{proof}");
+    let headers = [("authorization", &*proof), ("x-ms-date", date), ("x-ms-version", version)];
+    let read = |scene: &mut Scene, blob| {
+        code(&scene.send("GET", &format!("{STORE}/box/{blob}"), &headers, "").unwrap()).to_owned()
+    };
+    assert_eq!(read(&mut scene, "a"), "BlobNotFound");
+    assert_eq!(read(&mut scene, "b"), "AuthenticationFailed");
+    scene.pass(16 * 60);
+    assert_eq!(read(&mut scene, "a"), "AuthenticationFailed");
+    let id = scene.0.cloud.storage_account("store").unwrap().id.clone();
+    scene.0.cloud.edit(&id, |it| it.body["properties"]["allowSharedKeyAccess"] = false.into());
+    assert_eq!(read(&mut scene, "a"), "KeyBasedAuthenticationNotPermitted");
 }
 
 #[test]
