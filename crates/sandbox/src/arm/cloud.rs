@@ -1,6 +1,7 @@
 //! Everything that Resource Manager stores, and the indexes that keep lookups short.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -75,22 +76,24 @@ fn collect_references<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
 #[derive(Default, Deserialize)]
 #[serde(from = "Vec<Resource>")]
 struct Store {
-    by_key: BTreeMap<String, Resource>,
+    by_key: BTreeMap<String, Arc<Resource>>,
     index: BTreeSet<String>,
 }
 
 impl From<Vec<Resource>> for Store {
     fn from(resources: Vec<Resource>) -> Self {
         let index = resources.iter().flat_map(Resource::index_entries).collect();
-        let by_key =
-            resources.into_iter().map(|resource| (id::key(&resource.id), resource)).collect();
+        let by_key = resources
+            .into_iter()
+            .map(|resource| (id::key(&resource.id), resource.into()))
+            .collect();
         Self { by_key, index }
     }
 }
 
 impl Serialize for Store {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.by_key.values())
+        serializer.collect_seq(self.by_key.values().map(Arc::as_ref))
     }
 }
 
@@ -116,7 +119,12 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn get(&self, id: &str) -> Option<&Resource> {
-        self.store.by_key.get(&id::key(id))
+        self.store.by_key.get(&id::key(id)).map(Arc::as_ref)
+    }
+
+    /// As it is now, to hold while the world changes. Work that waits does this at every change.
+    pub fn snapshot(&self, id: &str) -> Option<Arc<Resource>> {
+        self.store.by_key.get(&id::key(id)).cloned()
     }
 
     /// The resource, or the 404 that Azure gives for it.
@@ -144,7 +152,7 @@ impl Cloud {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Resource> {
-        self.store.by_key.values()
+        self.store.by_key.values().map(Arc::as_ref)
     }
 
     /// Everything under a scope, at any depth.
@@ -154,7 +162,7 @@ impl Cloud {
         self.store
             .by_key
             .range(format!("{scope}/")..format!("{scope}0"))
-            .map(|(_, resource)| resource)
+            .map(|(_, resource)| resource.as_ref())
     }
 
     /// The direct children of one type, such as a network's `subnets`.
@@ -224,7 +232,9 @@ impl Cloud {
     fn indexed<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a Resource> + use<'a> {
         let prefix = id::key(prefix);
         let entries = self.store.index.range(prefix.clone()..format!("{prefix}{}", char::MAX));
-        entries.filter_map(|entry| self.store.by_key.get(entry.rsplit_once('\n')?.1))
+        entries
+            .filter_map(|entry| self.store.by_key.get(entry.rsplit_once('\n')?.1))
+            .map(Arc::as_ref)
     }
 
     pub fn storage_account(&self, name: &str) -> Option<&Resource> {
@@ -246,7 +256,7 @@ impl Cloud {
 
     /// Sets the provisioning state of a resource that has one. No index depends on it.
     pub(super) fn set_state(&mut self, id: &str, state: &str) {
-        let resource = self.store.by_key.get_mut(&id::key(id));
+        let resource = self.store.by_key.get_mut(&id::key(id)).map(Arc::make_mut);
         if let Some(old) =
             resource.and_then(|resource| resource.body["properties"].get_mut("provisioningState"))
         {
@@ -259,7 +269,7 @@ impl Cloud {
         self.take(&resource.id);
         self.store.index.extend(resource.index_entries());
         self.note_change(&resource.id);
-        self.store.by_key.insert(id::key(&resource.id), resource);
+        self.store.by_key.insert(id::key(&resource.id), resource.into());
     }
 
     pub(super) fn take(&mut self, id: &str) -> Option<Resource> {
@@ -268,7 +278,7 @@ impl Cloud {
             self.store.index.remove(&entry);
         }
         self.note_change(id);
-        Some(resource)
+        Some(Arc::unwrap_or_clone(resource))
     }
 
     fn note_change(&mut self, id: &str) {

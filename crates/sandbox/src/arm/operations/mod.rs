@@ -201,7 +201,7 @@ fn try_to_end(world: &mut World, number: u64) -> bool {
     let operation =
         world.cloud.operations.all.get(&number).filter(|operation| operation.outcome.is_none());
     let Some((resource, job)) =
-        operation.and_then(|it| Some((world.cloud.get(&it.resource)?.clone(), it.job.clone())))
+        operation.and_then(|it| Some((world.cloud.snapshot(&it.resource)?, it.job.clone())))
     else {
         return false;
     };

@@ -223,9 +223,11 @@ pub fn settle_all(world: &mut World, ids: &[String]) -> Progress {
 }
 
 fn settle(world: &mut World, id: &str) -> Progress {
-    let instance = match world.cloud.get(id) {
-        Some(instance) if instance.notes.is_true("/unsettled") => instance.clone(),
-        settled => return settled.and_then(failure).map_or(Progress::Done, Progress::Failed),
+    let instance = match world.cloud.snapshot(id) {
+        Some(instance) if instance.notes.is_true("/unsettled") => instance,
+        settled => {
+            return settled.as_deref().and_then(failure).map_or(Progress::Done, Progress::Failed);
+        }
     };
     let progress = provision(world, &instance);
     let failure = match &progress {
@@ -253,7 +255,7 @@ fn provision(world: &mut World, instance: &Resource) -> Progress {
             world.put_unchecked(&id, wanted.clone());
             world.cloud.set_state(&id, "Creating");
         }
-        let Some(extension) = world.cloud.get(&id).filter(|it| !it.succeeded()).cloned() else {
+        let Some(extension) = world.cloud.snapshot(&id).filter(|it| !it.succeeded()) else {
             continue;
         };
         match extension::progress(world, &extension) {
