@@ -23,7 +23,17 @@ pub struct Cli {
     pub common: Common,
 }
 
-#[derive(Args, Clone)]
+impl Cli {
+    /// Building the whole grammar is a tenth of a cold start, and the Functions host needs none of it.
+    pub fn of_this_process() -> Self {
+        match std::env::args_os().skip(1).eq(["serve"]) {
+            true => Self { command: Command::Serve, common: Common::default() },
+            false => Self::parse(),
+        }
+    }
+}
+
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
     /// Use simulated Azure: nothing is billed, and nothing leaves this machine

@@ -18,10 +18,8 @@ mod token;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 pub async fn run() -> ExitCode {
-    let cli::Cli { command, common } = cli::Cli::parse();
+    let cli::Cli { command, common } = cli::Cli::of_this_process();
     match commands::run(command, &common).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(exit) => exit.report(common.json),

@@ -2,18 +2,19 @@
 
 mod payload;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderMap, StatusCode};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, any, get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use touchpaper_cluster::{Phase, Step};
 use touchpaper_engine::{Amends, Error, Failure, Outcome, Record, Ticket, Turn, Work};
+use tower::ServiceExt;
 use tracing::Instrument;
 
 use crate::app::App;
@@ -21,6 +22,7 @@ use crate::job::Job;
 pub use payload::Message;
 
 type Call<'a, T> = BoxFuture<'a, Result<T, Error>>;
+type Routes = fn(&Arc<App>) -> Router<Arc<App>>;
 type PhaseCall = for<'a> fn(&'a mut Job<'_>) -> Call<'a, Outcome>;
 
 /// A Premium namespace's largest message, after the host's base64 and metadata.
@@ -43,7 +45,7 @@ impl Function {
 
 pub(crate) enum Trigger {
     /// The host passes requests through on their own paths.
-    Http(fn(&Arc<App>) -> Router<Arc<App>>),
+    Http(Routes),
     Queue(for<'a> fn(&'a App, Message) -> Call<'a, ()>),
     Timer(for<'a> fn(&'a App) -> Call<'a, ()>),
     Phase(Phase, PhaseCall),
@@ -78,7 +80,7 @@ pub(crate) fn router(functions: &'static [Function], app: Arc<App>) -> Router {
     let mut router = Router::new().route("/", get(async || Json(json!({}))));
     for function in functions {
         router = match function.trigger {
-            Trigger::Http(routes) => router.merge(routes(&app)),
+            Trigger::Http(routes) => router.fallback(on_first_use(routes, app.clone())),
             _ => {
                 let call = post(move |app, headers, body| answer(function, app, headers, body));
                 router.route(
@@ -88,7 +90,14 @@ pub(crate) fn router(functions: &'static [Function], app: Arc<App>) -> Router {
             }
         };
     }
-    router.fallback(crate::api::no_such_route).with_state(app)
+    router.with_state(app)
+}
+
+/// Every function gets instances of its own, so most never need the HTTP routes.
+fn on_first_use(routes: Routes, app: Arc<App>) -> MethodRouter<Arc<App>> {
+    let build = move || routes(&app).fallback(crate::api::no_such_route).with_state(app);
+    let router: Arc<LazyLock<Router, _>> = Arc::new(LazyLock::new(build));
+    any(move |request: Request| Router::clone(&router).oneshot(request))
 }
 
 pub(crate) fn invocation_span(function: &str, headers: &HeaderMap) -> tracing::Span {

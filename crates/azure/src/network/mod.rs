@@ -77,15 +77,12 @@ impl Clients {
 }
 
 impl Network {
-    /// Reading the system's authorities takes longer than all the rest of a cold start, so it goes
-    /// on beside that. The first call waits for it.
+    /// Reading the system's authorities takes longer than all the rest of a cold start, so it waits
+    /// for the first call.
     pub fn new(options: NetworkOptions) -> Result<Self> {
         let network = Self { options, clients: Arc::default() };
         if network.options.only_roots_pem.is_some() {
             network.clients().map_err(Error::invalid)?;
-        } else {
-            let same = network.clone();
-            std::thread::spawn(move || same.clients().is_ok());
         }
         Ok(network)
     }
