@@ -12,6 +12,14 @@ use crate::{diagnosis, mending, pending};
 
 /// Safe to repeat: each change names the state wanted, not a difference.
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
+    let progress = if job.is_retrying() { None } else { pending::look(job).await? };
+    // Most looks end here, without opening a secret or building the change again.
+    let awaited = job.turn.record.operation.current().and_then(|step| step.waiting_for.clone());
+    if let (Some(Progress::Running { .. }), Some(awaited)) = (&progress, awaited)
+        && job.turn.record.operation.trouble.is_none()
+    {
+        return Ok(Outcome::wait(SOON, awaited));
+    }
     let secrets = job.open(&[SUBMITTED, BOOT]).await?;
     let Update { scale_set_id, change } =
         job.ask(|blueprint, name| blueprint.update(name, &secrets))?;
@@ -26,7 +34,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         job.memory.pending = None;
         job.end_retry();
     }
-    match pending::look(job).await? {
+    match progress {
         None => start(job, &id, change).await,
         Some(Progress::Running { .. }) => Ok(waiting(&id)),
         Some(Progress::Succeeded(_)) => confirm(job, &id, None).await,
