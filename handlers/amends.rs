@@ -27,18 +27,19 @@ pub fn for_late_write(app: &App, late: &Step, record: &Record) -> Option<Amends>
             steps.extend(blueprint.after_start());
         }
     } else {
-        steps.push(step(LATE_DEPLOYMENT, Phase::RemoveResources));
+        let deploys = late.phase != Phase::GrantRoles;
+        steps.extend(deploys.then(|| step(LATE_DEPLOYMENT, Phase::RemoveResources)));
         let later = blueprint.install().into_iter().skip_while(|it| it.name != late.name);
-        steps.extend(later.filter(|it| is_undone_by_a_deployment(it) && is_done(record, it)));
+        steps.extend(later.filter(|it| is_easily_undone(it) && is_done(record, it)));
         steps.extend(is_off.then(|| step(power, Phase::SwitchPower)));
     }
     drop(blueprint);
     memory.switched.clear();
-    Some(Amends { steps, memory: serde_json::to_value(memory).ok() })
+    (!steps.is_empty()).then(|| Amends { steps, memory: serde_json::to_value(memory).ok() })
 }
 
-/// A template makes again what was removed, and writes over what was patched.
-fn is_undone_by_a_deployment(step: &Step) -> bool {
+/// A late write makes again what was removed, and writes over what was patched.
+fn is_easily_undone(step: &Step) -> bool {
     matches!(step.phase, Phase::RemoveResources | Phase::UpdateMachines)
 }
 

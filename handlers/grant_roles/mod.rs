@@ -19,6 +19,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         job.memory.grants.extend(unrecorded);
         return Ok(Outcome::wait(SOON, "the role assignments"));
     }
+    job.turn.has_written = true;
     for grant in &wanted {
         grants::make(job.app, grant).await?;
     }

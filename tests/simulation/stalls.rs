@@ -48,7 +48,7 @@ fn story(subject: Subject, lists: &[&[Operation]]) -> Story {
 }
 
 fn stall(story: &Story, (place, call): (&str, &str), span: Duration) -> Report {
-    let report = story.run(StallOnce(Some((place.to_owned(), call.to_owned())), span)).passed();
+    let report = story.run(StallOnce(Some((place.to_owned(), call.to_owned())), span));
     assert_eq!(report.faults, 1, "no worker makes the call {call} in {place}");
     report
 }
@@ -56,15 +56,15 @@ fn stall(story: &Story, (place, call): (&str, &str), span: Duration) -> Report {
 #[test]
 fn a_late_deployment_leaves_no_second_bootstrap_machine() {
     let story = story(Subject::Bundle, &[&[Install]]);
-    stall(&story, ("Install machines", "PUT deployments"), STALLS[2]);
+    stall(&story, ("Install machines", "PUT deployments"), STALLS[2]).passed();
 }
 
 #[test]
 fn a_late_switch_leaves_the_machines_as_they_were_last_asked_to_be() {
     let started = story(Subject::Kubernetes, &[&[Install, Stop, Start]]);
-    stall(&started, ("Stop stop-machines", "POST deallocate"), STALLS[2]);
+    stall(&started, ("Stop stop-machines", "POST deallocate"), STALLS[2]).passed();
     let stopped = story(Subject::Kubernetes, &[&[Install, Stop, Start, Stop]]);
-    stall(&stopped, ("Start start-machines", "POST start"), STALLS[2]);
+    stall(&stopped, ("Start start-machines", "POST start"), STALLS[2]).passed();
 }
 
 #[test]
@@ -88,6 +88,7 @@ fn a_worker_that_wakes_past_its_budget_makes_no_further_call_to_azure() {
 #[test]
 #[ignore = "takes minutes; .ci/run includes it"]
 fn any_write_may_reach_azure_late() {
+    let mut broken = Vec::new();
     for subject in Subject::ALL {
         let mut lists = [&[&[Install][..]], subject.changes()].concat();
         lists.extend((!subject.is_openshift()).then_some(&[Stop][..]));
@@ -95,8 +96,14 @@ fn any_write_may_reach_azure_late() {
         story.run(Survey(Arc::clone(&sites))).passed();
         let sites = sites.lock().unwrap();
         for (place, call) in sites.iter() {
-            STALLS.iter().for_each(|span| drop(stall(&story, (place, call), *span)));
+            for span in STALLS {
+                let violation = stall(&story, (place, call), span).violation;
+                broken.extend(
+                    violation.map(|it| format!("{subject:?}, {place}, {call}, {span:?}: {it}")),
+                );
+            }
         }
         println!("{subject:?}: {} writes came late, each by 3 spans", sites.len());
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
 }
