@@ -19,15 +19,31 @@ pub struct Orphan {
     pub id: String,
 }
 
-/// Searches one subscription, or else all that are configured or in use.
-pub async fn find(app: &App, subscription: Option<&str>) -> Result<Vec<Orphan>, Error> {
-    let subscriptions: BTreeSet<_> = match subscription {
-        Some(only) => [only.to_lowercase()].into(),
-        None => {
-            let in_use =
-                app.engine.store.summaries().await?.into_iter().map(|record| record.subscription);
-            app.subscriptions.allowed.iter().cloned().chain(in_use).collect()
+/// All that are configured or in use.
+async fn subscriptions(app: &App) -> Result<BTreeSet<String>, Error> {
+    let in_use = app.engine.store.summaries().await?.into_iter().map(|record| record.subscription);
+    Ok(app.subscriptions.allowed.iter().cloned().chain(in_use).collect())
+}
+
+/// Logs them all. A subscription that cannot be read hides no other's.
+pub async fn report(app: &App) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    for subscription in subscriptions(app).await? {
+        match find(app, Some(&subscription)).await {
+            Ok(orphans) => orphans.iter().for_each(|Orphan { uid, id }| {
+                tracing::warn!(uid, id, "a resource has our tag but no record");
+            }),
+            Err(error) => outcome = outcome.and(Err(error)),
         }
+    }
+    outcome
+}
+
+/// Searches one subscription, or else all.
+pub async fn find(app: &App, subscription: Option<&str>) -> Result<Vec<Orphan>, Error> {
+    let subscriptions = match subscription {
+        Some(only) => [only.to_lowercase()].into(),
+        None => subscriptions(app).await?,
     };
     let mut tagged = Vec::new();
     for subscription in &subscriptions {

@@ -32,13 +32,7 @@ pub async fn run(app: &App) -> Result<(), Error> {
             engine.reseal(uid).await?;
         }
         engine.store.forget_old_refusals(now).await?;
-        for orphan in orphans::find(app, None).await? {
-            tracing::warn!(
-                uid = orphan.uid,
-                id = orphan.id,
-                "a resource has our tag but no record"
-            );
-        }
+        orphans::report(app).await?;
     }
     Ok(())
 }

@@ -208,3 +208,21 @@ async fn a_message_that_is_dead_lettered_becomes_a_refusal_while_others_go_on() 
     );
     assert!(world.host.messages().iter().all(|message| message.queue == "events"));
 }
+
+#[tokio::test]
+async fn the_hourly_search_for_orphans_goes_on_past_a_subscription_that_it_cannot_read() {
+    let closed = "00000000-0000-4000-8000-000000000001";
+    let both = format!("{closed},{SUBSCRIPTION}");
+    let world = World::with(1, |it| it.insert(touchpaper_handlers::setting::SUBSCRIPTIONS, both));
+    let (searched, paths) = std::sync::mpsc::channel();
+    world.wire.intercept(move |request| {
+        searched.send(request.uri().path().to_owned()).unwrap();
+        request.uri().path().contains(closed).then(|| reply(403))
+    });
+    world.clock.skip_to(world.app.engine.now().truncate_to_hour() + Duration::from_hours(1));
+    world.tick().await;
+    let paths = Vec::from_iter(paths.try_iter());
+    for subscription in [closed, SUBSCRIPTION] {
+        assert!(paths.iter().any(|path| path.contains(subscription)), "{paths:?}");
+    }
+}
