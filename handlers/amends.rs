@@ -12,38 +12,49 @@ pub const LATE_DEPLOYMENT: &str = "late-deployment";
 
 pub fn for_late_write(app: &App, late: &Step, record: &Record) -> Option<Amends> {
     let mut memory = Memory::of(record).ok()?;
-    let blueprint = app.blueprint(&record.cluster, &record.uid, &memory.facts);
+    let (install, after_start) = {
+        let blueprint = app.blueprint(&record.cluster, &record.uid, &memory.facts);
+        (blueprint.install(), blueprint.after_start())
+    };
     let step = |name, phase| record.cluster.step(name, phase, name, Wait::Machines);
-    let is_off = record.operation.kind == Kind::Stop;
-    let power = if is_off { STOP_MACHINES } else { START_MACHINES };
+    let kind = record.operation.kind;
+    let power = if kind == Kind::Stop { STOP_MACHINES } else { START_MACHINES };
     let mut steps = Vec::new();
-    if late.phase == Phase::SwitchPower {
-        if late.argument == power {
-            return None;
+    match late.phase {
+        Phase::SwitchPower if late.argument == power => {}
+        Phase::SwitchPower => {
+            steps.push(step(power, Phase::SwitchPower));
+            // A scale or an upgrade that is still running ends with checks of its own.
+            if kind == Kind::Start || record.state() == State::Ready {
+                memory.facts.course.started_at = app.engine.now().unix_timestamp();
+                steps.extend(after_start);
+            }
         }
-        steps.push(step(power, Phase::SwitchPower));
-        // A running operation ends with checks of its own.
-        if record.state() == State::Ready {
-            steps.extend(blueprint.after_start());
+        Phase::GrantRoles => steps.extend(undone_by(late, install, record)),
+        _ => {
+            steps.push(step(LATE_DEPLOYMENT, Phase::RemoveResources));
+            steps.extend(undone_by(late, install, record));
+            steps.extend((kind == Kind::Stop).then(|| step(power, Phase::SwitchPower)));
         }
-    } else {
-        let deploys = late.phase != Phase::GrantRoles;
-        steps.extend(deploys.then(|| step(LATE_DEPLOYMENT, Phase::RemoveResources)));
-        let later = blueprint.install().into_iter().skip_while(|it| it.name != late.name);
-        steps.extend(later.filter(|it| is_easily_undone(it) && is_done(record, it)));
-        steps.extend(is_off.then(|| step(power, Phase::SwitchPower)));
     }
-    drop(blueprint);
+    // Both date from before the late write.
     memory.switched.clear();
+    memory.pending = None;
     (!steps.is_empty()).then(|| Amends { steps, memory: serde_json::to_value(memory).ok() })
 }
 
-/// A late write makes again what was removed, and writes over what was patched.
-fn is_easily_undone(step: &Step) -> bool {
-    matches!(step.phase, Phase::RemoveResources | Phase::UpdateMachines)
-}
-
-fn is_done(Record { operation, .. }: &Record, of_install: &Step) -> bool {
-    let mut done = operation.steps.iter().take(operation.position);
-    operation.kind != Kind::Install || done.any(|progress| progress.step.name == of_install.name)
+/// A late write makes again what was removed since. A late deployment also writes over the changes
+/// to its own scale set, which are the ones before the next deployment.
+fn undone_by(late: &Step, install: Vec<Step>, Record { operation, .. }: &Record) -> Vec<Step> {
+    let mut later =
+        Vec::from_iter(install.into_iter().skip_while(|it| it.name != late.name).skip(1));
+    let mut is_its_own = late.phase == Phase::DeployTemplate;
+    later.retain(|step| {
+        is_its_own &= step.phase != Phase::DeployTemplate;
+        let mut done = operation.steps.iter().take(operation.position);
+        let is_done = operation.kind != Kind::Install || done.any(|it| it.step.name == step.name);
+        let is_patch = is_its_own && step.phase == Phase::UpdateMachines;
+        is_done && (is_patch || step.phase == Phase::RemoveResources)
+    });
+    later
 }

@@ -63,8 +63,8 @@ async fn begin(
     template: &serde_json::Value,
 ) -> Result<Outcome, Error> {
     job.app.subscriptions.check_template(template)?;
-    job.turn.has_written = true;
     ensure_group(job, group).await?;
+    job.turn.has_written = true;
     let group = job.group(&group.name);
     match job.app.arm.begin_deployment(&group, name, template, parameters).await {
         Err(error) if error.has_code("DeploymentQuotaExceeded") => {
@@ -94,16 +94,15 @@ async fn prune_history(job: &Job<'_>, group: &ResourceId) -> Result<bool, Error>
 }
 
 /// Never writes to a group that exists: that would replace its tags.
-async fn ensure_group(job: &Job<'_>, group: &Group) -> Result<(), Error> {
+async fn ensure_group(job: &mut Job<'_>, group: &Group) -> Result<(), Error> {
     let Some(tags) = &group.tags else { return Ok(()) };
     let id = job.group(&group.name);
     match job.app.arm.group(&id).await? {
-        None => Ok(job
-            .app
-            .arm
-            .create_group(&id, &job.turn.record.cluster.region, tags)
-            .await
-            .map(drop)?),
+        None => {
+            job.turn.has_written = true;
+            job.app.arm.create_group(&id, &job.turn.record.cluster.region, tags).await?;
+            Ok(())
+        }
         Some(found) if destroy::has(&found.tags, OWNER_KEY, job.uid()) => Ok(()),
         Some(_) => Err(foreign_group(&id).into()),
     }

@@ -24,6 +24,10 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
 }
 
 async fn outwait_deployments(job: &mut Job<'_>) -> Result<Outcome, Error> {
+    // One that runs this long is a later step's own, which has a deadline of its own.
+    if job.turn.last_look {
+        return Ok(Outcome::Done);
+    }
     let Some(site) = Site::of(job) else { return Ok(Outcome::Skipped) };
     Ok(match site.running_deployments().await?.first() {
         Some((_, name)) => Outcome::wait(LATER, format!("the deployment {name}")),

@@ -12,6 +12,7 @@ use crate::{diagnosis, mending, pending};
 
 /// Safe to repeat: each change names the state wanted, not a difference.
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
+    let unread = job.memory.pending.clone();
     let progress = if job.is_retrying() { None } else { pending::look(job).await? };
     // Most looks end here, without opening a secret or building the change again.
     let awaited = job.turn.record.operation.current().and_then(|step| step.waiting_for.clone());
@@ -20,7 +21,8 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     {
         return Ok(Outcome::wait(SOON, awaited));
     }
-    let secrets = job.open(&[SUBMITTED, BOOT]).await?;
+    let secrets =
+        job.open(&[SUBMITTED, BOOT]).await.inspect_err(|_| job.memory.pending = unread)?;
     let Update { scale_set_id, change } =
         job.ask(|blueprint, name| blueprint.update(name, &secrets))?;
     let id = ResourceId::new(&scale_set_id);

@@ -70,7 +70,14 @@ impl Run {
                 self.report.outran_the_story =
                     self.scheduler.wire.state().ledger.state().is_settled();
             }
-            Act::Rest(span) => self.run_to(self.now() + span).await,
+            Act::Rest(span) => {
+                self.run_to(self.now() + span).await;
+                // Amends for a late write may begin in a rest, and must then succeed.
+                if let Some(record) = self.record().filter(|_| !is_broken) {
+                    let is_off = record.operation.kind == Kind::Stop;
+                    self.see_through(if is_off { State::Stopped } else { State::Ready }, 0).await;
+                }
+            }
             Act::Expire => {
                 let faults = self.scheduler.wire.state().faults;
                 while let Some(record) = self.record().filter(|record| !record.is_doomed()) {

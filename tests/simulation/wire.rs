@@ -156,6 +156,12 @@ impl Wire {
             None => self.memory.send(request).await,
         };
 
+        if let (Ok(reply), true) = (&reply, path.ends_with("/listKeys"))
+            && let Ok(listed) = serde_json::from_slice::<serde_json::Value>(reply.body())
+            && let Some(key) = listed["keys"][0]["value"].as_str()
+        {
+            self.secrecy.add("a storage account's key", key);
+        }
         let status = reply.as_ref().map_or(0, |reply| reply.status().as_u16());
         let state = &mut *self.state();
         let (number, place) = (state.actor.number, state.actor.place.clone());

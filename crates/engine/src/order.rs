@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use time::OffsetDateTime;
-use touchpaper_cluster::{Cluster, Step};
+use touchpaper_cluster::{Cluster, Phase, Step};
 
 use crate::failure::Failure;
 use crate::record::{Kind, Operation, Progress, Record, State};
@@ -63,7 +63,14 @@ impl Record {
             self.upkeep.schedule_heeded_at = Some(now);
         }
         match order.steps {
-            Steps::New(kind, steps) => self.operation = Operation::new(kind, steps, now),
+            Steps::New(kind, steps) => {
+                // The order overrides what is owed of the machines' power, and its checks.
+                let mut owed = std::mem::take(&mut self.operation.owed);
+                owed.retain(|it| {
+                    matches!(it.phase, Phase::RemoveResources | Phase::UpdateMachines)
+                });
+                self.operation = Operation::new(kind, [owed, steps].concat(), now);
+            }
             Steps::Resume(first) => self.operation.resume(first, now),
         }
         if let Some(cluster) = order.cluster {

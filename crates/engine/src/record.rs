@@ -76,7 +76,7 @@ pub struct Operation {
     pub next_check_at: OffsetDateTime,
     pub trouble: Option<Trouble>,
     pub failure: Option<Failure>,
-    /// Amends that came due after the operation had failed. A retry starts with them.
+    /// Amends that came due after the operation had failed. Whatever runs next starts with them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<Step>,
 }

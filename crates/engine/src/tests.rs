@@ -287,11 +287,14 @@ fn amends_reopen_an_operation_that_has_ended_but_leave_a_destroy_alone() {
 }
 
 #[test]
-fn a_failure_stays_on_show_and_its_retry_starts_with_the_amends() {
+fn a_failure_stays_on_show_and_whatever_runs_next_starts_with_the_amends() {
     let mut record = record();
     turn(&mut record, Ok(Outcome::Failed(Failure::new("Broken", "It broke.", "Retry."))), 0);
     (1..3).for_each(|seconds| assert!(amend_with_removal(&mut record, seconds)));
     assert_eq!((record.state(), steps_to_come(&record)), (State::Failed, vec!["preflight", "dns"]));
+    let mut scaled = record.clone();
+    scaled.begin(Order::new(Steps::New(Kind::Scale, Vec::new()), ""), at(5)).unwrap();
+    assert_eq!(steps_to_come(&scaled), ["remove"]);
     record.begin(Order::new(Steps::Resume(Vec::new()), ""), at(5)).unwrap();
     assert_eq!(steps_to_come(&record), ["remove", "preflight", "dns"]);
 }
