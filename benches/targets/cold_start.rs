@@ -6,18 +6,28 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
 use touchpaper::simulated::SUBSCRIPTION;
 use touchpaper_handlers::setting;
 
 use crate::{median, row};
 
-const RUNS: usize = 41;
-/// A message that is dropped, so that no time of Azure's is counted.
-const INVOCATION: &str = r#"{"Data":{"message":"e30="},"Metadata":{}}"#;
+const RUNS: usize = 201;
+/// A message that is dropped without a call.
+const NO_TICKET: &str = "{}";
+/// Its first call, to a loopback port that refuses at once, reads the system's authorities.
+const TICKET: &str = r#"{"format":1,"cluster":"a","uid":"a","turn":0}"#;
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
 
 /// Milliseconds, and resident mebibytes.
-fn once(command: &mut Command) -> (f64, f64) {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+fn once(command: &mut Command, message: &str) -> (f64, f64) {
+    let message = BASE64_STANDARD.encode(message);
+    let invocation = json!({"Data": {"message": message}, "Metadata": {}}).to_string();
+    let port = free_port();
     command.env("FUNCTIONS_CUSTOMHANDLER_PORT", port.to_string()).stdout(Stdio::null());
     let started = Instant::now();
     let mut server = command.spawn().unwrap();
@@ -30,20 +40,20 @@ fn once(command: &mut Command) -> (f64, f64) {
     };
     let head = format!(
         "POST /preflight HTTP/1.1\r\nhost: app\r\nconnection: close\r\ncontent-length: {}",
-        INVOCATION.len()
+        invocation.len()
     );
-    stream.write_all(format!("{head}\r\n\r\n{INVOCATION}").as_bytes()).unwrap();
+    stream.write_all(format!("{head}\r\n\r\n{invocation}").as_bytes()).unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
     let elapsed = started.elapsed().as_secs_f64() * 1e3;
-    let resident = peak_mebibytes(&server.id().to_string());
+    let resident = peak_mebibytes(server.id());
     server.kill().unwrap();
     server.wait().unwrap();
     assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");
     (elapsed, resident)
 }
 
-pub fn peak_mebibytes(process: &str) -> f64 {
+pub fn peak_mebibytes(process: u32) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
@@ -60,17 +70,20 @@ pub fn measure() {
         (setting::SUBSCRIPTIONS, SUBSCRIPTION),
         (setting::IDENTITY, "cli"),
     ]);
-    let runs: Vec<_> = (0..RUNS).map(|_| (once(&mut serve), once(&mut bare))).collect();
-    let [ours, memory, theirs] = [
-        median(runs.iter().map(|(ours, _)| ours.0).collect()),
-        median(runs.iter().map(|(ours, _)| ours.1).collect()),
-        median(runs.iter().map(|(_, theirs)| theirs.0).collect()),
-    ];
+    let round =
+        |_| [once(&mut serve, NO_TICKET), once(&mut serve, TICKET), once(&mut bare, NO_TICKET)];
+    let rounds: Vec<_> = (0..RUNS).map(round).collect();
+    let [ours, calling, theirs] = [0, 1, 2].map(|which| {
+        let (times, sizes) = rounds.iter().map(|round| round[which]).unzip();
+        (median(times), median(sizes))
+    });
+    let show = |(milliseconds, size): (f64, f64)| format!("{milliseconds:.1} ms, {size:.1} MiB");
     row(
         "Cold start of `serve` to its first answer",
-        format!("{ours:.1} ms, {memory:.1} MiB"),
-        format!("A bare axum server: {theirs:.1} ms"),
+        show(ours),
+        format!("A bare axum server: {}", show(theirs)),
         "2 times; 25 MiB",
-        Some(ours <= theirs * 2.0 && memory < 25.0),
+        Some(ours.0 <= theirs.0 * 2.0 && calling.1 < 25.0),
     );
+    row("The same, if that invocation makes a call", show(calling), String::new(), "", None);
 }

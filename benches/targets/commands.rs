@@ -73,13 +73,15 @@ pub fn beside_aks_engine() {
     let file = write(&folder, "apimodel.json", &apimodel());
     let ours = touchpaper("render", &file);
     let theirs = std::env::var_os("AKS_ENGINE").map(|program| {
+        let program = std::path::absolute(program).unwrap();
         let generate = |file: &Path, out: &str| {
             let mut command = Command::new(&program);
+            // It also writes into its working folder.
             command
+                .current_dir(&folder)
                 .arg("generate")
                 .arg(file)
-                .arg("--output-directory")
-                .arg(folder.path().join(out));
+                .args(["--output-directory", out]);
             command
         };
         // Its own output is the same apimodel with every certificate supplied.

@@ -5,11 +5,12 @@ use http::Request;
 use touchpaper_engine::Record;
 use touchpaper_host::Handler;
 
+use crate::instance::Instance;
 use crate::row;
 use crate::support::{World, document, example};
-use crate::traffic::Metered;
 
 const CLUSTERS: usize = 10_000;
+const TICKS: u32 = 20;
 
 pub async fn measure() {
     let world = World::new();
@@ -22,21 +23,29 @@ pub async fn measure() {
             Record::new(format!("{index:032x}"), cluster.clone(), Vec::new(), engine.now());
         engine.store.write(&record, None, engine.now()).await.unwrap();
     }
-    let metered = Metered::on(&world);
-    let reply =
-        metered.call(Request::post("/check_due").body(Bytes::new()).unwrap()).await.unwrap();
-    assert_eq!(reply.status(), 200);
-    let counts = &metered.counts;
-    let milliseconds = (counts.nanoseconds_in_all.get() - counts.nanoseconds_outside.get()) / 1e6;
+    let instance = Instance::start(&world).await;
+    let tick = async || {
+        let reply = instance.door.call(Request::post("/check_due").body(Bytes::new()).unwrap());
+        assert_eq!(reply.await.unwrap().status(), 200);
+        instance.calls().await
+    };
+    // A process's first invocation also makes sure of the container.
+    let (first, second) = (tick().await, tick().await);
+    for _ in 2..TICKS {
+        tick().await;
+    }
+    let usage = instance.end().await;
+    let others = second.other_storage - first.other_storage;
     row(
         "One `check_due` tick with 10,000 idle clusters",
         format!(
-            "{} list calls, {} others, {milliseconds:.0} ms",
-            counts.listings.get(),
-            counts.other_storage_calls.get()
+            "{} list calls, {others} others; {:.0} ms of CPU, {:.0} MiB",
+            second.listings - first.listings,
+            usage.cpu_milliseconds / f64::from(TICKS),
+            usage.peak_mebibytes
         ),
         String::new(),
         "List calls only",
-        Some(counts.other_storage_calls.get() == 0.0),
+        Some(others == 0.0),
     );
 }

@@ -10,8 +10,8 @@ mod cold_start;
 mod commands;
 mod fleet;
 mod idle;
+mod instance;
 mod openshift;
-mod traffic;
 
 /// One line of the table. `holds` is `None` where there is no target, or nothing to compare with.
 pub fn row(measure: &str, ours: String, beside: String, target: &str, holds: Option<bool>) {
@@ -24,10 +24,22 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
+const PARTS: [&str; 4] = ["processes", "openshift", "idle", "fleet"];
+
+fn main() {
+    match std::env::args().skip(1).find(|argument| !argument.starts_with('-')).as_deref() {
+        Some(instance::ROLE) => instance::serve(),
+        Some(part) if !PARTS.contains(&part) => {
+            eprintln!("There is no part {part}. Choose one of: {}.", PARTS.join(", "));
+            std::process::exit(2);
+        }
+        only => measure(only),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
-    let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let wanted = |part: &str| only.as_deref().is_none_or(|only| only == part);
+async fn measure(only: Option<&str>) {
+    let wanted = |part: &str| only.is_none_or(|only| only == part);
     println!("| Measure | Touchpaper | Beside | Target | |\n|---|---|---|---|---|");
     // First, because a child's peak memory starts at that of its parent.
     if wanted("processes") {

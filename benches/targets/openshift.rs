@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use time::OffsetDateTime;
 use touchpaper::simulated;
+use touchpaper_azure::Clock;
 use touchpaper_cluster::openshift::secret;
 use touchpaper_cluster::{Document, Overrides};
 use touchpaper_engine::State;
@@ -17,6 +18,7 @@ const FILE: &str = "openshift/cluster.yaml";
 const RELEASE: &str = "quay.io/openshift-release-dev/ocp-release:4.20.0-x86_64";
 /// An assumption: how long a queue's function stays warm.
 const WARM_FOR: Duration = Duration::from_mins(5);
+const TICK_SECONDS: u64 = 10;
 const DOLLARS_PER_GB_SECOND: f64 = 0.000_026;
 const DOLLARS_PER_EXECUTION: f64 = 0.4e-6;
 const INSTANCE_GB: f64 = 2.0;
@@ -44,8 +46,10 @@ fn bundled(world: &World) -> Document {
     .unwrap()
 }
 
-async fn install(with_bundle: bool, cold_start: Duration) -> Install {
+/// It is submitted `offset` seconds after a tick of the timer.
+async fn install(with_bundle: bool, cold_start: Duration, offset: u64) -> Install {
     let world = World::new();
+    world.clock.skip_to(world.clock.now().truncate_to_minute() + Duration::from_secs(60 + offset));
     let cluster = if with_bundle { bundled(&world) } else { document(&example(FILE), &[]) };
     let (engine, host) = (&world.app.engine, &world.host);
     let submitted = engine.now();
@@ -84,6 +88,14 @@ async fn install(with_bundle: bool, cold_start: Duration) -> Install {
     }
 }
 
+async fn slowest(with_bundle: bool, cold_start: u64) -> Install {
+    let mut installs = Vec::new();
+    for offset in 0..TICK_SECONDS {
+        installs.push(install(with_bundle, Duration::from_secs(cold_start), offset).await);
+    }
+    installs.into_iter().max_by(|one, other| one.seconds.total_cmp(&other.seconds)).unwrap()
+}
+
 pub async fn measure() {
     let times = StageTimes::default();
     let image = times.image_copy + times.gallery;
@@ -92,7 +104,7 @@ pub async fn measure() {
     let stages = [times.network, times.image_copy, times.gallery].into_iter().chain(rest);
     let serial: f64 = stages.map(|stage| (stage.as_secs_f64() / 10.0).ceil() * 10.0).sum();
 
-    let warm = install(true, Duration::ZERO).await;
+    let warm = slowest(true, 0).await;
     row(
         "OpenShift on the gallery path, from a bundle (simulated)",
         format!("{} s", warm.seconds),
@@ -107,7 +119,7 @@ pub async fn measure() {
         ("with a cold start of 2 min", true, 120),
         ("with the installer's container in place of a bundle", false, 0),
     ] {
-        let seconds = install(with_bundle, Duration::from_secs(cold_start)).await.seconds;
+        let seconds = slowest(with_bundle, cold_start).await.seconds;
         row(
             &format!("The same, {what} (simulated)"),
             format!("{seconds} s"),

@@ -98,6 +98,13 @@ impl World {
         self
     }
 
+    /// From now on, the host invokes this in place of the world's own app.
+    pub fn served_by(mut self, handler: Arc<dyn Handler>) -> Self {
+        self.handler = Arc::new(Layer::new(handler, self.sandbox.clone()));
+        self.front = self.host.front_router(self.handler.clone());
+        self
+    }
+
     /// Calls the API through the host's front door. `path` follows `/api/v1`.
     pub async fn call(&self, method: Method, path: &str, body: impl Into<Bytes>) -> (u16, Value) {
         self.call_with(Request::builder().method(method), path, body).await
