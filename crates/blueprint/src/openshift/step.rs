@@ -40,10 +40,10 @@ pub fn install(cluster: &Cluster, has_bundle: bool) -> Vec<Step> {
         // The image takes longer than the network, which is built meanwhile.
         copy("start-image-copy", "start"),
         Some(network.started_early()),
+        step(ROLES, Phase::GrantRoles, Wait::Roles),
         copy(IMAGE_COPY, "finish"),
         step(IMAGE, Phase::DeployTemplate, Wait::Image),
         Some(network),
-        step(ROLES, Phase::GrantRoles, Wait::Roles),
         // Signed as late as possible, so that the address can be short-lived.
         step(UPLOAD, Phase::RenderIgnition, Wait::Render),
         step(MACHINES, Phase::DeployTemplate, Wait::Machines),
