@@ -71,4 +71,29 @@ async fn a_worker_that_stalled_on_a_repeated_message_does_not_bring_a_cluster_ba
     store.write(&late, None, world.app.engine.now()).await.unwrap().unwrap();
     world.settle().await;
     assert_eq!(world.expect("demo", "destroyed").await["uid"], uid);
+
+    // Nor does a new install of the same file go with it.
+    store.write(&late, None, world.app.engine.now()).await.unwrap().unwrap();
+    world.submit(&demo()).await;
+    assert_ne!(world.cluster("demo").await["uid"], late.uid);
+}
+
+#[tokio::test]
+async fn a_repeated_destroy_spares_a_successor_whose_instance_had_a_slow_clock() {
+    let world = World::new();
+    let store = &world.app.engine.store;
+    world.submit(&demo()).await;
+    world.send("requests", &json!({"action": "destroy", "name": "demo"}).to_string()).await;
+    let sent = world.host.messages().last().unwrap().sequence;
+    let destroy = world.host.take_message(sent).unwrap();
+    world.host.settle(&destroy, &destroy.run(&*world.handler).await);
+    world.settle().await;
+
+    world.submit(&demo()).await;
+    let mut successor = store.read("demo").await.unwrap().unwrap();
+    successor.record.created_at -= time::Duration::minutes(2);
+    store.write(&successor.record, Some(&successor.etag), world.app.engine.now()).await.unwrap();
+    destroy.run(&*world.handler).await;
+    world.expect("demo", "installing").await;
+    assert!(world.get("/refusals").await.to_string().contains("RequestTooOld"));
 }

@@ -7,6 +7,11 @@ use touchpaper_engine::{Record, State, Ticket};
 #[derive(Default)]
 pub struct Ledger {
     pub record: Option<Record>,
+    /// A record that a stalled worker has written for a message whose cluster is destroyed. No store
+    /// can refuse it, so it counts as no cluster, and must go before any worker claims it.
+    revenant: Option<Record>,
+    /// The messages that destroyed clusters have acted on.
+    spent: BTreeSet<String>,
     /// How many clusters have had the name.
     pub lives: usize,
     /// How many operations the user has begun on a cluster that was ready or stopped.
@@ -26,6 +31,13 @@ impl Ledger {
     pub fn written(&mut self, body: &[u8], ticket: Option<&Ticket>) {
         let new: Record = serde_json::from_slice(body).unwrap();
         self.require(ticket.is_none_or(|it| it.uid == new.uid), "a ticket acts on its own cluster");
+        let is_spent = new.request_ids.front().is_some_and(|it| self.spent.contains(it));
+        if is_spent && !new.is_doomed() {
+            self.require(new.turn == 0, "a destroyed cluster stays destroyed");
+            self.revenant = Some(new);
+            return;
+        }
+        self.revenant = None;
         self.failures += usize::from(new.state() == State::Failed && self.state() != State::Failed);
         let was_at_rest = matches!(self.state(), State::Ready | State::Stopped);
         self.changes += usize::from(was_at_rest && ticket.is_none() && !new.state().is_settled());
@@ -43,7 +55,12 @@ impl Ledger {
     }
 
     pub fn deleted(&mut self, ticket: Option<&Ticket>) {
+        if let Some(revenant) = self.revenant.take() {
+            let is_its_own = ticket.is_none_or(|it| it.uid == revenant.uid);
+            return self.require(is_its_own, "a ticket acts on its own cluster");
+        }
         let Some(old) = self.record.take() else { return };
+        self.spent.extend(old.request_ids.iter().cloned());
         self.require(
             ticket.is_some_and(|it| it.uid == old.uid),
             "a ticket acts on its own cluster",

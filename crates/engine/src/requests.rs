@@ -74,13 +74,7 @@ impl Record {
             return Ok(false);
         }
         if request.id.is_some() && request.sent_at < self.created_at {
-            let message = "The request was sent before this cluster was created.";
-            return Err(Failure::new(
-                "RequestTooOld",
-                message,
-                "Send it again if you mean this cluster.",
-            )
-            .into());
+            return Err(too_old().into());
         }
         let event = match action {
             Action::Destroy(_) | Action::Expire(_) if self.state() == State::Destroying => {
@@ -137,14 +131,15 @@ impl Engine {
         let name = &submission.cluster.name;
         for _ in 0..WRITE_TRIES {
             if let Some(existing) = self.store.read(name).await? {
+                // Or this submission would be found identical to a record that is about to go.
+                if self.remove_if_revenant(&existing).await? {
+                    continue;
+                }
                 return self.compare(existing.record, submission, request).await;
             }
             // A message that is delivered again must not bring a destroyed cluster back.
-            if request.id.is_some()
-                && let Some(last) =
-                    self.store.last_tombstone(name).await?.filter(|r| r.has_seen(request))
-            {
-                return Ok(Answer::Unchanged(last));
+            if let Some(earlier) = self.spent_on(name, request).await? {
+                return Ok(Answer::Unchanged(earlier));
             }
             let record = self.draft(submission, request).await?;
             if self.store.write(&record, None, self.now()).await?.is_some() {
@@ -156,12 +151,32 @@ impl Engine {
         Err(Error::Busy("Others kept creating and destroying a cluster of this name."))
     }
 
+    async fn spent_on(&self, name: &str, request: &Request) -> Result<Option<Record>, Error> {
+        let Some(message) = &request.id else { return Ok(None) };
+        self.store.spent_on(name, message, request.sent_at).await
+    }
+
+    /// A worker that stalled on a repeated message can write the record again after a destroy.
+    pub(crate) async fn remove_if_revenant(&self, stored: &Stored) -> Result<bool, Error> {
+        let Stored { record, etag } = stored;
+        let is_new = record.turn == 0 && !record.is_doomed();
+        let Some(message) = record.request_ids.front().filter(|_| is_new) else { return Ok(false) };
+        let name = &record.cluster.name;
+        if self.store.spent_on(name, message, record.created_at).await?.is_none() {
+            return Ok(false);
+        }
+        if self.store.delete(name, etag).await? {
+            self.erase_secrets(&record.uid).await?;
+        }
+        Ok(true)
+    }
+
     async fn draft(&self, submission: &Submission, request: &Request) -> Result<Record, Error> {
         let (uid, now) = (hex::encode(self.random::<16>()), self.now());
         let mut record =
             Record::new(uid, submission.cluster.clone(), submission.steps.clone(), now);
-        // A message's cluster dates from its sending, so that a destroy sent after it applies.
-        record.created_at = request.sent_at.min(now);
+        // A message's cluster dates from its sending, by the clock that dates later messages too.
+        record.created_at = request.sent_at;
         let blob = self.seal(&record.uid, SUBMITTED, &submission.secrets).await?;
         record.secrets.insert(SUBMITTED.to_owned(), blob);
         record.owner = request.caller.identity.clone();
@@ -224,6 +239,15 @@ impl Engine {
             match record.apply(action, request, now) {
                 Err(failure) => return Ok(Answer::Conflict(*failure)),
                 Ok(false) => return Ok(Answer::Unchanged(record)),
+                // Clocks differ, so a predecessor's message can seem younger than this cluster.
+                Ok(true)
+                    if self
+                        .spent_on(name, request)
+                        .await?
+                        .is_some_and(|it| it.uid != record.uid) =>
+                {
+                    return Ok(Answer::Conflict(too_old()));
+                }
                 Ok(true) if self.store.write(&record, Some(&etag), now).await?.is_some() => {
                     self.nudge(&record).await;
                     return Ok(Answer::Accepted(record));
@@ -238,4 +262,9 @@ impl Engine {
 pub(crate) fn being_destroyed() -> Failure {
     let advice = "Wait until it is destroyed. If its destroy has failed, destroy it again.";
     Failure::new("BeingDestroyed", "A destroy of this cluster has been requested.", advice)
+}
+
+fn too_old() -> Failure {
+    let message = "The request was sent before this cluster was created.";
+    Failure::new("RequestTooOld", message, "Send it again if you mean this cluster.")
 }

@@ -117,16 +117,12 @@ impl Engine {
         work: &dyn Work,
     ) -> Result<Option<(Stored, OffsetDateTime)>, Error> {
         for _ in 0..WRITE_TRIES {
-            let Some(Stored { mut record, etag }) = self.store.read(&ticket.cluster).await? else {
-                break;
-            };
-            // A worker that stalled on a repeated message can write the record after a destroy.
-            if record.turn == 0 && !record.is_doomed() && self.store.is_revenant(&record).await? {
-                if self.store.delete(&ticket.cluster, &etag).await? {
-                    self.erase_secrets(&record.uid).await?;
-                }
+            let stored = self.store.read(&ticket.cluster).await?;
+            let Some(stored) = stored.filter(|it| it.record.uid == ticket.uid) else { break };
+            if self.remove_if_revenant(&stored).await? {
                 break;
             }
+            let Stored { mut record, etag } = stored;
             let now = self.now();
             let claim = record.claim(ticket, phase, now);
             if claim == Claim::Dropped || !work.has_room_for(&record) {

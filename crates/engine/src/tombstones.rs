@@ -20,6 +20,8 @@ const SWEEPS: [Duration; 5] = [
     Duration::from_hours(25),
     Duration::from_hours(7 * 24),
 ];
+/// Far more than an instance's clock and the broker's can differ by.
+const CLOCK_SKEW: Duration = Duration::from_hours(1);
 
 /// A tombstone as a listing shows it.
 #[derive(Clone, Debug)]
@@ -80,18 +82,22 @@ impl Store {
         }
     }
 
-    /// Whether the message that made this record has made a cluster before, since destroyed.
-    pub(crate) async fn is_revenant(&self, record: &Record) -> Result<bool, Error> {
-        let Some(message) = record.request_ids.front() else { return Ok(false) };
-        for grave in self.graves(Some(&record.cluster.name)).await? {
-            if grave.uid != record.uid
-                && let Some(earlier) = self.tombstone(&grave).await?
-                && earlier.request_ids.contains(message)
-            {
-                return Ok(true);
+    /// The destroyed cluster of this name that has acted on a message, if one has.
+    pub(crate) async fn spent_on(
+        &self,
+        name: &str,
+        message: &String,
+        sent_at: OffsetDateTime,
+    ) -> Result<Option<Record>, Error> {
+        // A name can have had thousands of clusters, and those long gone need no reading.
+        let graves = self.graves(Some(name)).await?;
+        for grave in graves.iter().filter(|it| later(it.destroyed_at, CLOCK_SKEW) >= sent_at) {
+            let earlier = self.tombstone(grave).await?;
+            if earlier.as_ref().is_some_and(|earlier| earlier.request_ids.contains(message)) {
+                return Ok(earlier);
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// The cluster of this name or, until the name is used again, the one that last had it.
