@@ -1,6 +1,9 @@
 //! The entrance on the `requests` queue.
 
+use http::Request;
 use serde_json::json;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
 
 use crate::openshift::demo;
 use crate::support::{World, example};
@@ -81,19 +84,29 @@ async fn a_worker_that_stalled_on_a_repeated_message_does_not_bring_a_cluster_ba
 #[tokio::test]
 async fn a_repeated_destroy_spares_a_successor_whose_instance_had_a_slow_clock() {
     let world = World::new();
-    let store = &world.app.engine.store;
+    let (engine, store) = (&world.app.engine, &world.app.engine.store);
+    let deliver_destroy = async |sent_at: OffsetDateTime| {
+        let invocation = json!({
+            "Data": {"message": {"action": "destroy", "name": "demo"}},
+            "Metadata": {"MessageId": "destroy", "EnqueuedTime": sent_at.format(&Rfc3339).unwrap()},
+        });
+        let call = Request::post("/submit").body(invocation.to_string().into()).unwrap();
+        assert_eq!(world.handler.call(call).await.unwrap().status(), 200);
+    };
+    let sent_at = engine.now();
     world.submit(&demo()).await;
-    world.send("requests", &json!({"action": "destroy", "name": "demo"}).to_string()).await;
-    let sent = world.host.messages().last().unwrap().sequence;
-    let destroy = world.host.take_message(sent).unwrap();
-    world.host.settle(&destroy, &destroy.run(&*world.handler).await);
+    deliver_destroy(sent_at).await;
     world.settle().await;
 
     world.submit(&demo()).await;
     let mut successor = store.read("demo").await.unwrap().unwrap();
     successor.record.created_at -= time::Duration::minutes(2);
-    store.write(&successor.record, Some(&successor.etag), world.app.engine.now()).await.unwrap();
-    destroy.run(&*world.handler).await;
+    store.write(&successor.record, Some(&successor.etag), engine.now()).await.unwrap();
+    deliver_destroy(sent_at).await;
     world.expect("demo", "installing").await;
     assert!(world.get("/refusals").await.to_string().contains("RequestTooOld"));
+
+    // A script may give all its destroys one id.
+    deliver_destroy(engine.now()).await;
+    world.expect("demo", "destroying").await;
 }

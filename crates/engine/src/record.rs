@@ -38,6 +38,9 @@ pub struct Record {
     pub pending_destroy: Option<Vec<Step>>,
     /// The most recent requests, so that each applies once.
     pub request_ids: VecDeque<String>,
+    /// When the latest of those was sent, by the broker's clock.
+    #[serde(default, with = "rfc3339::option", skip_serializing_if = "Option::is_none")]
+    pub last_message_at: Option<OffsetDateTime>,
     /// What the phases have learnt. The engine does not look inside.
     pub memory: serde_json::Value,
     /// The blob that holds each sealed set of secrets.
@@ -170,6 +173,7 @@ impl Record {
             operation: Operation::new(Kind::Install, steps, now),
             pending_destroy: None,
             request_ids: VecDeque::new(),
+            last_message_at: None,
             memory: serde_json::Value::Null,
             secrets: BTreeMap::new(),
             events: Events::default(),

@@ -57,7 +57,9 @@ impl Record {
     }
 
     fn remember(&mut self, request: &Request) {
-        self.request_ids.extend(request.id.clone());
+        let Some(id) = &request.id else { return };
+        self.request_ids.push_back(id.clone());
+        self.last_message_at = self.last_message_at.max(Some(request.sent_at));
         if self.request_ids.len() > REMEMBERED_REQUESTS {
             self.request_ids.pop_front();
         }
@@ -156,6 +158,18 @@ impl Engine {
         self.store.spent_on(name, message, request.sent_at).await
     }
 
+    /// Clocks differ, so a message that is delivered again can seem younger than this cluster. One
+    /// that only has the same id was sent later than any that the predecessor saw.
+    async fn was_for_a_predecessor(
+        &self,
+        record: &Record,
+        request: &Request,
+    ) -> Result<bool, Error> {
+        let earlier = self.spent_on(&record.cluster.name, request).await?;
+        Ok(earlier
+            .is_some_and(|it| it.uid != record.uid && it.last_message_at >= Some(request.sent_at)))
+    }
+
     /// A worker that stalled on a repeated message can write the record again after a destroy.
     pub(crate) async fn remove_if_revenant(&self, stored: &Stored) -> Result<bool, Error> {
         let Stored { record, etag } = stored;
@@ -239,13 +253,7 @@ impl Engine {
             match record.apply(action, request, now) {
                 Err(failure) => return Ok(Answer::Conflict(*failure)),
                 Ok(false) => return Ok(Answer::Unchanged(record)),
-                // Clocks differ, so a predecessor's message can seem younger than this cluster.
-                Ok(true)
-                    if self
-                        .spent_on(name, request)
-                        .await?
-                        .is_some_and(|it| it.uid != record.uid) =>
-                {
+                Ok(true) if self.was_for_a_predecessor(&record, request).await? => {
                     return Ok(Answer::Conflict(too_old()));
                 }
                 Ok(true) if self.store.write(&record, Some(&etag), now).await?.is_some() => {

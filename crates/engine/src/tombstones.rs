@@ -89,9 +89,12 @@ impl Store {
         message: &String,
         sent_at: OffsetDateTime,
     ) -> Result<Option<Record>, Error> {
-        // A name can have had thousands of clusters, and those long gone need no reading.
-        let graves = self.graves(Some(name)).await?;
-        for grave in graves.iter().filter(|it| later(it.destroyed_at, CLOCK_SKEW) >= sent_at) {
+        // A name can have had thousands of clusters. Of those gone before the message, the last counts.
+        let mut graves = self.graves(Some(name)).await?;
+        graves.sort_by_key(|grave| std::cmp::Reverse(grave.destroyed_at));
+        let recent =
+            graves.iter().filter(|it| later(it.destroyed_at, CLOCK_SKEW) >= sent_at).count();
+        for grave in graves.iter().take(recent.max(1)) {
             let earlier = self.tombstone(grave).await?;
             if earlier.as_ref().is_some_and(|earlier| earlier.request_ids.contains(message)) {
                 return Ok(earlier);
