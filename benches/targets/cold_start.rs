@@ -78,12 +78,12 @@ pub fn measure() {
         (median(times), median(sizes))
     });
     let show = |(milliseconds, size): (f64, f64)| format!("{milliseconds:.1} ms, {size:.1} MiB");
-    row(
-        "Cold start of `serve` to its first answer",
-        show(ours),
-        format!("A bare axum server: {}", show(theirs)),
-        "2 times; 25 MiB",
-        Some(ours.0 <= theirs.0 * 2.0 && calling.1 < 25.0),
-    );
-    row("The same, if that invocation makes a call", show(calling), String::new(), "", None);
+    for (what, ours) in [
+        ("Cold start of `serve` to its first answer", ours),
+        ("The same, if that invocation makes an outside call, as real ones do", calling),
+    ] {
+        let holds = ours.0 <= theirs.0 * 2.0 && ours.1 < 25.0;
+        let beside = format!("A bare axum server, which makes no call: {}", show(theirs));
+        row(what, show(ours), beside, "2 times; 25 MiB", Some(holds));
+    }
 }

@@ -84,21 +84,25 @@ impl Fleet {
 pub async fn measure() {
     let (one, hundred, thousand) = (install(1).await, install(100).await, install(1000).await);
     let throttled = thousand.usage.calls.throttled / thousand.arm_calls() * 100.0;
-    let least = thousand.bucket_seconds().max(one.seconds);
     row(
         "1,000 Kubernetes installs at once, in five subscriptions (simulated)",
-        format!(
-            "{} ready, {throttled:.2}% of calls throttled, the last after {} s",
-            thousand.ready, thousand.seconds
-        ),
-        format!(
-            "The buckets allow those calls in {:.0} s; one install alone takes {} s",
-            thousand.bucket_seconds(),
-            one.seconds
-        ),
-        "All ready; 1%; 1.25 times the longer",
-        Some(thousand.ready == 1000 && throttled < 1.0 && thousand.seconds <= least * 1.25),
+        format!("{} ready, {throttled:.2}% of calls throttled", thousand.ready),
+        String::new(),
+        "All ready; under 1%",
+        Some(thousand.ready == 1000 && throttled < 1.0),
     );
+    for (what, least) in [
+        ("The least time in which ARM's buckets allow their calls", thousand.bucket_seconds()),
+        ("One install alone", one.seconds),
+    ] {
+        row(
+            "The last of the 1,000 is ready after (simulated)",
+            format!("{} s", thousand.seconds),
+            format!("{what}: {least:.0} s"),
+            "1.25 times",
+            Some(thousand.seconds <= least * 1.25),
+        );
+    }
     let show = |fleet: &Fleet| {
         let ([milliseconds, storage, arm], peak) =
             (fleet.per_install(), fleet.usage.peak_mebibytes);

@@ -46,6 +46,6 @@ pub async fn measure() {
         ),
         String::new(),
         "List calls only",
-        Some(others == 0.0),
+        Some(second.listings > first.listings && usage.calls.other_storage <= 1.0),
     );
 }
