@@ -128,7 +128,10 @@ async fn a_new_role_is_awaited_for_ten_minutes_and_then_the_missing_action_is_na
     for (world, cluster) in each_distribution() {
         let late = Vec::from([(); 3].map(|()| refusal(403, "AuthorizationFailed")));
         assert_eq!(gaps(&world, &cluster, late).await.len(), 3);
-
+    }
+    for (world, cluster) in each_distribution() {
+        world.submit(&cluster).await;
+        world.run_to_step("demo", "network").await;
         let reader = touchpaper_sandbox::arm::role_id("Reader").unwrap();
         let (app, scope) =
             (world.sandbox.account().app.object_id, format!("/subscriptions/{SUBSCRIPTION}"));
