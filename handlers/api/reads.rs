@@ -1,4 +1,4 @@
-//! The routes that change nothing.
+//! The routes that read a cluster, or hand out a credential for it.
 
 use std::sync::Arc;
 
@@ -9,16 +9,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, header};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use touchpaper_blueprint::{ADMIN_PASSWORD, ADMIN_USERNAME, KUBECONFIG};
-use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Event, Record, Refusal, Request, SUBMITTED};
-use touchpaper_operations::job::ACCESS;
-use touchpaper_operations::requests::{self, RequestError};
+use touchpaper_operations::requests::{self, Fields, RequestError};
 use touchpaper_operations::{API_PREFIX, App};
 
-use super::extract::{Name, Query};
+use super::extract::{Body, Name, Query};
 use super::sign_in::Asked;
-use super::view::{ClusterFile, ClusterView, Credentials, Page};
+use super::view::{ClusterFile, ClusterView, Page};
 use crate::api::extract::Refusing;
 
 const PAGE_SIZE: usize = 100;
@@ -144,19 +141,10 @@ pub async fn credentials(
     State(app): State<Arc<App>>,
     Asked(request): Asked,
     Name(name): Name,
+    Body(body): Body,
 ) -> Result<impl IntoResponse, Refusing> {
     let record = find_own(&app, &name, &request).await?;
-    if record.state() == touchpaper_engine::State::Destroyed || !record.secrets.contains_key(ACCESS)
-    {
-        let advice = "They exist from the render step until the cluster is destroyed.";
-        let failure = Failure::new("NoCredentials", format!("{name} has no credentials."), advice);
-        return Err(Refusing::new(StatusCode::CONFLICT, failure));
-    }
-    let access = app.engine.open(&record, &[ACCESS]).await?;
-    let [kubeconfig, username, password] = [KUBECONFIG, ADMIN_USERNAME, ADMIN_PASSWORD]
-        .map(|name| access.get(name).map(str::to_owned));
-    Ok((
-        [(header::CACHE_CONTROL, "no-store")],
-        Json(Credentials { kubeconfig, username, password }),
-    ))
+    let fields = Fields::parse(&body, "body", "the fields that the OpenAPI document names")?;
+    let credentials = requests::credentials(&app, &record, &fields, &request).await?;
+    Ok(([(header::CACHE_CONTROL, "no-store")], Json(credentials)))
 }

@@ -1,9 +1,10 @@
 //! Every route, once. The router and the OpenAPI document are both made from this table.
 
 use http::Method;
+use schemars::SchemaGenerator;
 use touchpaper_engine::{Event, Refusal};
 use touchpaper_operations::doctor::Check;
-use touchpaper_operations::requests::{Plan, VERBS};
+use touchpaper_operations::requests::{Plan, VERBS, Wanted};
 
 use super::changes::{self, Planned, Supplied, Target};
 use super::doctor::{self, Focus};
@@ -48,7 +49,8 @@ pub fn all() -> Vec<Route> {
             "getCredentials",
             reads::credentials,
         )
-        .says("Reads the admin's credentials")
+        .says("Makes a credential for a user")
+        .takes(Some(SchemaGenerator::subschema_for::<Wanted>))
         .answers::<Credentials>(&[200]),
         Route::new(Method::POST, "/clusters/{name}/plan", "plan", changes::plan)
             .says("Runs preflight and lists what the file would make and change. Writes nothing")

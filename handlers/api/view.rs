@@ -9,7 +9,8 @@ use time::serde::rfc3339;
 use touchpaper_cluster::{Distribution, Failure};
 use touchpaper_engine::{Condition, Health, Kind, Owner, Record, State, StepRun};
 use touchpaper_operations::App;
-use touchpaper_plan::{Kept, Phase};
+pub use touchpaper_operations::requests::Credentials;
+use touchpaper_plan::{Backup, BackupReason, Holder, Kept, Phase, Role};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +49,11 @@ pub struct ClusterView {
     pub endpoints: BTreeMap<String, String>,
     /// The pools that can be scaled, with the counts last asked for.
     pub pools: BTreeMap<String, u32>,
+    /// The oldest first.
+    #[serde(default)]
+    pub backups: Vec<BackupView>,
+    #[serde(default)]
+    pub users: Vec<UserView>,
     pub notices: Vec<String>,
     /// How it has drifted from what Touchpaper left.
     pub conditions: Vec<Condition>,
@@ -107,20 +113,45 @@ pub struct ClusterFile {
     pub secrets: Vec<String>,
 }
 
-// Holds secrets, so it has no `Debug`.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Credentials {
-    pub kubeconfig: Option<String>,
-    pub username: Option<String>,
-    pub password: Option<String>,
+/// A snapshot of etcd.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Backup")]
+pub struct BackupView {
+    pub id: String,
+    #[serde(with = "rfc3339")]
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub taken_at: OffsetDateTime,
+    pub reason: BackupReason,
+    /// Of Kubernetes.
+    pub version: String,
+    pub bytes: u64,
+}
+
+/// Someone who has a valid credential.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "User")]
+pub struct UserView {
+    pub name: String,
+    pub role: Role,
+    #[serde(with = "rfc3339")]
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub expires_at: OffsetDateTime,
 }
 
 impl ClusterView {
     pub fn of(app: &App, record: &Record) -> Self {
         let (cluster, applied, state) = (&record.desired, &record.applied, record.state());
-        let (endpoints, pools) = match state {
+        let users = record.access.holders.iter().filter_map(user_view);
+        let (endpoints, pools, backups, users) = match state {
             State::Destroyed => Default::default(),
-            _ => (app.blueprint_of(record).endpoints(), cluster.counts()),
+            _ => (
+                app.blueprint_of(record).endpoints(),
+                cluster.counts(),
+                applied.backups.iter().filter_map(backup_view).collect(),
+                users.filter(|it| it.expires_at > app.engine.now()).collect(),
+            ),
         };
         Self {
             name: cluster.name.clone(),
@@ -145,6 +176,8 @@ impl ClusterView {
             steps: steps(record),
             endpoints,
             pools,
+            backups,
+            users,
             notices: applied.notices.iter().cloned().chain(end_of_support(app, record)).collect(),
             conditions: record.upkeep.conditions.clone(),
             removed: applied.ledger.removed.iter().cloned().collect(),
@@ -152,6 +185,25 @@ impl ClusterView {
             error: record.failure().cloned(),
         }
     }
+}
+
+fn backup_view(Backup { id, taken_at, reason, version, bytes, .. }: &Backup) -> Option<BackupView> {
+    let taken_at = OffsetDateTime::from_unix_timestamp(*taken_at).ok()?;
+    Some(BackupView {
+        id: id.clone(),
+        taken_at,
+        reason: *reason,
+        version: version.to_string(),
+        bytes: *bytes,
+    })
+}
+
+fn user_view(Holder { user, role, until, .. }: &Holder) -> Option<UserView> {
+    Some(UserView {
+        name: user.clone(),
+        role: *role,
+        expires_at: OffsetDateTime::from_unix_timestamp(*until).ok()?,
+    })
 }
 
 fn end_of_support(app: &App, record: &Record) -> Option<String> {

@@ -1,13 +1,11 @@
 //! Warns of certificates that end, also when the API cannot be asked for its own.
 
-use time::{Duration, OffsetDateTime};
+use time::OffsetDateTime;
+use touchpaper_blueprint::kubernetes::CERTIFICATE_LIFE;
 use touchpaper_cluster::Distribution;
 use touchpaper_engine::{Error, State};
 use touchpaper_operations::job::{ACCESS, Job};
 use touchpaper_operations::wording;
-
-/// The life that kubeadm gives the API's certificate.
-const KUBEADM_LIFE: Duration = Duration::days(365);
 
 type Period = (OffsetDateTime, OffsetDateTime);
 
@@ -19,9 +17,9 @@ pub async fn conditions(
 ) -> Result<Vec<(&'static str, String)>, Error> {
     let served =
         job.served_certificate.as_deref().and_then(touchpaper_blueprint::certificate_period);
-    let api = served.map(|period| ("The API's certificate", period)).or_else(|| {
-        Some(("Unless it has been renewed, the API's certificate", last_known(job, is_well)?))
-    });
+    let api = served
+        .map(|period| ("The API's certificate", period))
+        .or_else(|| Some(("Unless it has been renewed, the API's certificate", last_known(job)?)));
     let ours = touchpaper_blueprint::certificate_periods(&job.open(&[ACCESS]).await?);
     let ours = ours.into_iter().map(|period| ("A certificate in the kubeconfig", period));
     let now = job.app.engine.now();
@@ -42,8 +40,8 @@ fn warning_at((start, end): Period) -> OffsetDateTime {
     end - (end - start) / 10
 }
 
-/// The API's certificate as it was last seen. If it never was, kubeadm's dates from the install.
-fn last_known(job: &mut Job<'_>, is_well: bool) -> Option<Period> {
+/// The API's certificate as it was last seen. If it was not, kubeadm's dates from the last renewal.
+fn last_known(job: &Job<'_>) -> Option<Period> {
     let (record, time) = (&job.turn.record, |at| OffsetDateTime::from_unix_timestamp(at).ok());
     let seen = job.applied.api_certificate.and_then(|(start, end)| time(start).zip(time(end)));
     match &record.desired.distribution {
@@ -51,14 +49,6 @@ fn last_known(job: &mut Job<'_>, is_well: bool) -> Option<Period> {
         // OpenShift renews its own, while it runs and when it is started.
         _ => return seen.filter(|_| record.state() == State::Ready),
     }
-    let from = |start: OffsetDateTime| (start, start.saturating_add(KUBEADM_LIFE));
-    let period = seen.unwrap_or(from(record.created_at));
-    if !is_well || job.app.engine.now() < period.1.saturating_add(KUBEADM_LIFE / 10) {
-        return Some(period);
-    }
-    // The cluster is healthy long after that certificate ended, so someone has renewed it. The
-    // renewal is assumed to date from the first warning.
-    let (start, end) = from(warning_at(period));
-    job.applied.api_certificate = Some((start.unix_timestamp(), end.unix_timestamp()));
-    Some((start, end))
+    let issued = job.applied.renewed_at.and_then(time).unwrap_or(record.created_at);
+    seen.or(Some((issued, issued.saturating_add(CERTIFICATE_LIFE))))
 }

@@ -1,17 +1,18 @@
 //! Compares what is ours with what Azure has. It restores our DNS records and shared roles,
-//! and only reports the rest. What the cluster or a person has added is never looked at.
+//! adds the upkeep that is due, and only reports the rest. What the cluster or a person has added is never looked at.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use touchpaper_azure::{RecordData, ResourceId, version};
 use touchpaper_blueprint::OWNER_KEY;
+use touchpaper_cluster::Wait;
 use touchpaper_engine::{Condition, Error, Health, Inspection, Level, Outcome, State};
 use touchpaper_operations::destroy::has;
 use touchpaper_operations::job::Job;
 use touchpaper_operations::probes::{self, Finding};
-use touchpaper_operations::{App, dns, grants};
-use touchpaper_plan::{Probe, Task};
+use touchpaper_operations::{App, access, dns, grants};
+use touchpaper_plan::{Probe, Repair, Step, Task};
 
 use super::certificates;
 
@@ -28,6 +29,7 @@ struct Findings {
     /// `None` if the cluster was not asked.
     health: Option<Health>,
     awaits_an_answer: bool,
+    needs_repair: bool,
 }
 
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
@@ -53,10 +55,31 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         Err(error) => findings.add(app, "CannotInspect", error.to_string(), None),
         Ok(()) => {}
     }
-    let Findings { inventory, conditions, health, .. } = findings;
+    let has_group = !findings.has(GROUP_MISSING);
+    let Findings { inventory, conditions, health, needs_repair, .. } = findings;
     job.turn.changes.inspection = Some(Inspection { inventory, conditions });
     job.turn.changes.health = health;
-    Ok(Outcome::Done)
+    let mut next = Vec::from_iter(needs_repair.then(repair));
+    if has_group && !job.turn.record.is_switched_off() {
+        next.extend(
+            access::step(app, &job.turn.record).into_iter().chain(job.blueprint().upkeep()),
+        );
+    }
+    Ok(Outcome::Then(next))
+}
+
+/// Asks only after the cluster's health.
+pub async fn watch(job: &mut Job<'_>) -> Result<Outcome, Error> {
+    let Finding { health, needs_repair, .. } = probes::ask(job, &Probe::Cluster).await?;
+    if health.is_none() && !job.turn.last_look {
+        return Ok(Outcome::wait(COMMAND_TIME, "a command on a machine to answer"));
+    }
+    job.turn.changes.health = health.or(Some(Health::Unreachable));
+    Ok(Outcome::Then(Vec::from_iter(needs_repair.then(repair))))
+}
+
+fn repair() -> Step {
+    Step::new("repair", Repair::Automatic, Wait::Machines)
 }
 
 impl Findings {
@@ -96,7 +119,8 @@ async fn look(job: &mut Job<'_>, findings: &mut Findings) -> Result<(), Error> {
     let Some(probe) = probes::last_check(job).filter(|_| state != State::Stopped) else {
         return Ok(());
     };
-    let Finding { health, awaited } = probes::ask(job, &probe).await?;
+    let Finding { health, awaited, needs_repair } = probes::ask(job, &probe).await?;
+    findings.needs_repair = needs_repair && !job.turn.record.is_switched_off();
     findings.awaits_an_answer = health.is_none() && !job.turn.last_look;
     findings.health = health.or(Some(Health::Unreachable));
     if let Some(awaited) = awaited {

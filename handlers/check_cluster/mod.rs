@@ -12,6 +12,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     match job.task().clone() {
         Task::Check(probe) => probes::run(job, &probe).await,
         Task::Inspect => inspection::run(job).await,
+        Task::Watch => inspection::watch(job).await,
         _ => Err(job.misdelivered()),
     }
 }

@@ -2,7 +2,7 @@
 
 use touchpaper_engine::{Error, Kind, Outcome};
 use touchpaper_operations::grants;
-use touchpaper_operations::job::{Job, SOON};
+use touchpaper_operations::job::Job;
 use touchpaper_plan::{Ledger, Task};
 
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
@@ -20,7 +20,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         }
         job.applied.released_grants.retain(|grant| !unrecorded.contains(grant));
         job.applied.grants.extend(unrecorded);
-        return Ok(Outcome::wait(SOON, "the role assignments"));
+        return Ok(Outcome::Expand(Vec::new()));
     }
     for grant in &wanted {
         grants::make(job.app, grant, grants::holder(&job.applied)).await?;

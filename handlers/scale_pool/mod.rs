@@ -1,12 +1,16 @@
-//! Looks at a pool's machines and asks the blueprint for the next batch, or deletes some of them.
+//! Looks at a pool's machines and asks the blueprint for the next batch, or deletes some of them, or
+//! finds those that are to be replaced.
 
-use touchpaper_azure::{Deletion, Machine, Precondition, Provisioning, ResourceId, version};
-use touchpaper_blueprint::batches::{Home, Survey, Surveyed};
+mod repair;
+
+use touchpaper_azure::{Deletion, Precondition, Provisioning, ResourceId, version};
+use touchpaper_blueprint::batches::Home;
 use touchpaper_blueprint::cluster_api::some_of;
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Level, Outcome};
 use touchpaper_operations::job::{Job, SOON};
-use touchpaper_operations::{failed_instances, pending};
+use touchpaper_operations::pending;
+use touchpaper_operations::surveys::{machines, survey};
 use touchpaper_plan::{ApiTask, GroupId, Task};
 
 /// After so many batches that leave the same numbers, something else keeps undoing them.
@@ -16,6 +20,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     match job.task().clone() {
         Task::Resize { pool } => resize(job, &pool).await,
         Task::RemoveMachines { group, numbers } => remove(job, &group, &numbers).await,
+        Task::Repair(scope) => repair::run(job, &scope).await,
         _ => Err(job.misdelivered()),
     }
 }
@@ -23,8 +28,8 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
 /// Changes nothing in Azure. The batch is stored with the outcome, before any step acts on it.
 async fn resize(job: &mut Job<'_>, pool: &str) -> Result<Outcome, Error> {
     let (homes, mut surveys) = (job.blueprint().homes(pool), Vec::new());
-    for (group, home) in homes {
-        match survey(job, group, &home).await? {
+    for home in &homes {
+        match survey(job, home, |_| false).await? {
             Ok(survey) => surveys.push(survey),
             Err(busy) => return Ok(Outcome::wait(SOON, format!("a change to {busy} to end"))),
         }
@@ -54,35 +59,6 @@ async fn resize(job: &mut Job<'_>, pool: &str) -> Result<Outcome, Error> {
     Ok(Outcome::Expand(batch))
 }
 
-/// The inner error names something that is still changing.
-async fn survey(
-    job: &Job<'_>,
-    group: GroupId,
-    home: &Home,
-) -> Result<Result<Survey, String>, Error> {
-    let (Home::ScaleSet { id } | Home::Singles { availability_set_id: id, .. }) = home;
-    let (arm, id) = (&job.app.arm, ResourceId::new(id));
-    let set = arm.get(&id, version::COMPUTE).await?;
-    if set.as_ref().is_some_and(|set| Provisioning::of(set) == Provisioning::UnderWay) {
-        return Ok(Err(id.name().to_owned()));
-    }
-    let (mut found, mut reads) = (Vec::new(), 0..failed_instances::MENDED_AT_ONCE);
-    for (number, machine) in machines(job, home).await? {
-        if machine.state == Provisioning::UnderWay {
-            return Ok(Err(machine.host_name));
-        }
-        let failed = machine.state == Provisioning::Failed;
-        let broken = failed
-            && reads.next().is_some()
-            && !arm
-                .instance_view(&machine.id)
-                .await?
-                .is_some_and(|it| failed_instances::has_booted(&it));
-        found.push(Surveyed { node: machine.host_name.to_lowercase(), number, failed, broken });
-    }
-    Ok(Ok(Survey { group, has_set: set.is_some(), machines: found }))
-}
-
 async fn remove(job: &mut Job<'_>, group: &GroupId, numbers: &[u32]) -> Result<Outcome, Error> {
     let home = job.blueprint().homes(&group.pool).into_iter().find(|(id, _)| id == group);
     let Some((_, home)) = home.filter(|_| !numbers.is_empty()) else { return Ok(Outcome::Skipped) };
@@ -96,7 +72,8 @@ async fn remove(job: &mut Job<'_>, group: &GroupId, numbers: &[u32]) -> Result<O
     if left.is_empty() {
         return Ok(Outcome::Done);
     }
-    left.retain(|machine| machine.state != Provisioning::UnderWay);
+    // A command that a dead machine never answers keeps it changing.
+    left.retain(|machine| machine.state != Provisioning::UnderWay || job.task().removes_members());
     let arm = &job.app.arm;
     if let Home::ScaleSet { id } = &home {
         let id = ResourceId::new(id);
@@ -114,19 +91,4 @@ async fn remove(job: &mut Job<'_>, group: &GroupId, numbers: &[u32]) -> Result<O
         }
     }
     Ok(waiting)
-}
-
-/// Each with its number in the group.
-async fn machines(job: &Job<'_>, home: &Home) -> Result<Vec<(u32, Machine)>, Error> {
-    let (all, prefix) = match home {
-        Home::ScaleSet { id } => match job.app.arm.machines_of(&ResourceId::new(id)).await {
-            Err(error) if error.is_absent() => return Ok(Vec::new()),
-            listed => (listed?, ""),
-        },
-        Home::Singles { group, prefix, .. } => {
-            (job.app.arm.machines(&job.group(group)).await?, prefix.as_str())
-        }
-    };
-    let numbered = |it: Machine| Some((it.id.name().strip_prefix(prefix)?.parse().ok()?, it));
-    Ok(all.into_iter().filter_map(numbered).collect())
 }

@@ -60,6 +60,7 @@ async fn planned(job: &Job<'_>) -> Result<Vec<(ResourceId, String)>, Error> {
     for step in steps {
         // A step whose template cannot be built yet has made nothing.
         if let Task::Deploy(deploy) = &step.task
+            && deploy.waits
             && let Ok(Some(deployment)) = blueprint.deployment(deploy, &secrets)
         {
             let ids = deployments::machines_of(job, &deployment);

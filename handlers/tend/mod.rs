@@ -53,12 +53,17 @@ async fn tend(app: &App, ticket: &Ticket) -> Result<(), Error> {
         return Ok(());
     }
     let subscription = record.desired.subscription.as_deref().unwrap_or_default();
-    if record.inspection_at().is_some_and(|at| at <= now) && app.arm.has_room(subscription, false) {
+    let is_due =
+        |at: Option<_>| at.is_some_and(|at| at <= now) && app.arm.has_room(subscription, false);
+    // Either reads at most as much as preflight, and has as long.
+    let step = if is_due(record.inspection_at()) {
         engine.reseal(uid).await?;
-        // An inspection reads about as much as preflight, and has as long.
-        engine
-            .begin_upkeep(&record, &[Step::new("inspection", Task::Inspect, Wait::Preflight)])
-            .await?;
-    }
-    Ok(())
+        Step::new("inspection", Task::Inspect, Wait::Preflight)
+    } else if is_due(record.watch_at()) {
+        Step::new("health", Task::Watch, Wait::Preflight)
+    } else {
+        return Ok(());
+    };
+    let is_watched = app.blueprint_of(&record).repairs_itself();
+    engine.begin_upkeep(&record, &[step], is_watched).await
 }

@@ -1,19 +1,26 @@
 //! Reads a cluster's API, and sends it what the blueprint makes of that: a drain, a MachineSet's
-//! count, or an approval. Each look starts from what the cluster says, so it is safe to repeat.
+//! count, an approval, or its users' bindings. Each look starts from what the cluster says, so it is safe to repeat.
 
 use serde_json::Value;
+use touchpaper_blueprint::Questions;
+use touchpaper_blueprint::access::{CA_CERTIFICATE, Signer, bindings};
 use touchpaper_blueprint::cluster_api::{ApiWrite, Unfinished};
+use touchpaper_blueprint::openshift::users;
 use touchpaper_engine::{Error, Level, Outcome};
 use touchpaper_operations::job::{ACCESS, Job, LATER, SOON};
-use touchpaper_operations::{probes, setbacks};
-use touchpaper_plan::Task;
+use touchpaper_operations::{access, probes, scripts, setbacks};
+use touchpaper_plan::{Bindings, Script, Task};
 
 /// The most writes that one look makes. Refused writes are not counted, so that they cannot starve
 /// the others.
 const WRITES_PER_LOOK: usize = 100;
 
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
-    let Task::UpdateCluster(task) = job.task().clone() else { return Err(job.misdelivered()) };
+    let task = match job.task().clone() {
+        Task::UpdateCluster(task) => task,
+        Task::Bind(bindings) => return bind(job, bindings).await,
+        _ => return Err(job.misdelivered()),
+    };
     let access = job.open(&[ACCESS]).await?;
     let Some(check) = job.blueprint().api_reads(&task, &access)? else {
         return Ok(Outcome::Skipped);
@@ -26,8 +33,40 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
         }
         Err(silence) => Some(silence.into()),
     };
+    send(job, &check, unfinished).await
+}
+
+async fn bind(job: &mut Job<'_>, wanted: Bindings) -> Result<Outcome, Error> {
+    let (wanted, signer) = (wanted.and(job.applied.bindings), job.blueprint().signer());
+    let outcome = if signer == Some(Signer::Ours) {
+        let authority = access::authority(job.app, &job.turn.record, Signer::Ours).await?;
+        let (authority, bindings) = (
+            authority.get(CA_CERTIFICATE).unwrap_or_default(),
+            bindings(&job.turn.record.access, wanted),
+        );
+        let admin = job.open(&[ACCESS]).await?;
+        let check = job.blueprint().binding_reads(&bindings, &admin)?;
+        let unfinished = match probes::answers(job, &check).await? {
+            Ok(answers) => users::writes(&bindings, authority, &answers),
+            Err(silence) => Some(silence.into()),
+        };
+        send(job, &check, unfinished).await?
+    } else {
+        scripts::run(job, &Script::Bindings(wanted)).await?.err().unwrap_or(Outcome::Done)
+    };
+    if outcome == Outcome::Done {
+        job.applied.bindings = Some(wanted);
+    }
+    Ok(outcome)
+}
+
+async fn send(
+    job: &mut Job<'_>,
+    check: &Questions,
+    unfinished: Option<Unfinished>,
+) -> Result<Outcome, Error> {
     let Some(Unfinished { writes, awaited }) = unfinished else { return Ok(Outcome::Done) };
-    let Some(kube) = probes::client(job, &check)? else { return Ok(Outcome::wait(SOON, awaited)) };
+    let Some(kube) = probes::client(job, check)? else { return Ok(Outcome::wait(SOON, awaited)) };
     let (mut taken, mut refusal) = (0, None);
     job.turn.has_written = !writes.is_empty();
     for ApiWrite { method, path, body } in &writes {

@@ -41,6 +41,8 @@ pub async fn run(job: &mut Job<'_>, update: &SetUpdate) -> Result<Outcome, Error
             job.scratch.written += 1;
             start(job, &id, change).await
         }
+        // It changes no instance, so one that has failed is the next step's concern.
+        Some(Progress::Succeeded(_)) if matches!(change, SetChange::Patch(_)) => Ok(Outcome::Done),
         Some(Progress::Succeeded(_)) => confirm(job, &id, None).await,
         Some(Progress::Failed(error)) if pending::is_passing(&error) => {
             Ok(Outcome::wait(LATER, format!("another try at {} ({})", id.name(), error.message())))
@@ -97,6 +99,11 @@ async fn confirm(
     let in_state =
         |state| instances.iter().filter(move |it| it.state == state).map(|it| it.id.clone());
     let failed: Vec<_> = in_state(Provisioning::Failed).collect();
+    let may_be_evicted =
+        reported.as_ref().map_or(!failed.is_empty(), |it| diagnosis::is_from_a_guest(&it.code));
+    if may_be_evicted && failed_instances::were_evicted(job, id).await? {
+        return Ok(Outcome::Done);
+    }
     let failure = match (reported, failed.first()) {
         (Some(failure), _) => failure,
         (None, Some(instance)) => diagnosis::own_account(job, instance).await?,

@@ -1,6 +1,7 @@
 //! The commands, a file each.
 
 mod apply;
+mod backup;
 mod change;
 mod completions;
 mod convert;
@@ -17,7 +18,10 @@ mod orphans;
 mod package;
 mod plan;
 mod render;
+mod repair;
+mod restore;
 mod retry;
+mod revoke;
 mod sandbox;
 mod scale;
 mod serve;
@@ -60,8 +64,10 @@ pub enum Command {
     Status(status::Args),
     /// Show a cluster's events, with the boot logs of machines that failed
     Logs(logs::Args),
-    /// Print a cluster's admin kubeconfig
+    /// Print a kubeconfig with a new credential, which ends by itself
     Kubeconfig(kubeconfig::Args),
+    /// End the access of a user's credentials
+    Revoke(revoke::Args),
     /// Resume a failed operation at the step that failed
     Retry(retry::Args),
     /// Give a pool another number of machines
@@ -70,6 +76,12 @@ pub enum Command {
     Stop(stop::Args),
     /// Start a stopped cluster, and wait until it is healthy
     Start(start::Args),
+    /// Replace a Kubernetes machine, or each that is unhealthy
+    Repair(repair::Args),
+    /// Take a snapshot of a Kubernetes cluster's etcd
+    Backup(backup::Args),
+    /// Rebuild a Kubernetes control plane from a snapshot
+    Restore(restore::Args),
     /// Put off a cluster's expiry
     Extend(extend::Args),
     /// Remove all that is a cluster's, and nothing else
@@ -119,6 +131,10 @@ pub async fn run(command: Command, common: &Common) -> Result {
         Command::Scale(args) => scale::run(&args, common).await,
         Command::Stop(args) => stop::run(&args, common).await,
         Command::Start(args) => start::run(&args, common).await,
+        Command::Revoke(args) => revoke::run(&args, common).await,
+        Command::Repair(args) => repair::run(&args, common).await,
+        Command::Backup(args) => backup::run(&args, common).await,
+        Command::Restore(args) => restore::run(&args, common).await,
         Command::Extend(args) => extend::run(&args, common).await,
         Command::Destroy(args) => destroy::run(&args, common).await,
         Command::Package(args) => package::run(&args, common),

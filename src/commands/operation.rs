@@ -94,6 +94,12 @@ pub fn check_ending(cluster: &ClusterView, operation: Kind) -> Result {
     let has_failed = match cluster.state {
         // The error of a stopped cluster is that of its install or upgrade.
         State::Stopped => cluster.error.is_some() && operation != Kind::Stop,
+        // One that has succeeded gives way again to the upgrade that had failed before it.
+        State::Failed
+            if matches!(operation, Kind::Repair | Kind::Backup | Kind::Restore | Kind::Access) =>
+        {
+            cluster.operation == operation
+        }
         state => state == State::Failed,
     };
     if has_failed || overtaken { Err(Exit::Shown) } else { Ok(()) }

@@ -27,6 +27,14 @@ pub fn cluster(view: &ClusterView, simulated: bool, kubeconfig: Option<&Path>) -
     facts
         .extend(view.pools.iter().map(|(name, count)| [label("pool"), format!("{name}: {count}")]));
     facts.extend(view.tags.iter().map(|(key, value)| [label("tag"), format!("{key}: {value}")]));
+    facts.extend(view.users.iter().map(|it| {
+        [label("user"), format!("{}: {}, until {}", it.name, word(it.role), time(it.expires_at))]
+    }));
+    facts.extend(
+        view.backups.iter().map(|it| {
+            [label("backup"), format!("{} ({}, {})", it.id, word(it.reason), it.version)]
+        }),
+    );
     facts.extend(view.protect.then(|| [label("protected"), "from destroy".to_owned()]));
     facts.extend(view.expires_at.map(|at| [label("expires"), time(at)]));
     facts.extend(view.notices.iter().map(|notice| [label("note"), notice.replace('\n', " ")]));

@@ -1,6 +1,8 @@
 //! Arranges a fault that a user asks for. The sandbox knows machines by their ids, so this finds
 //! the ones that a cluster's name and a pool's stand for.
 
+use std::collections::BTreeSet;
+
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use touchpaper_blueprint::batches::Home;
@@ -84,7 +86,9 @@ fn break_one(
     let inputs =
         Inputs { cluster, uid: &record.uid, applied: &record.applied, now, storage_suffix: "" };
     let blueprint = touchpaper_blueprint::of(inputs);
-    let pools = Vec::from_iter(cluster.counts().into_keys());
+    let mut pools = BTreeSet::from_iter(cluster.counts().into_keys());
+    pools.extend(record.applied.groups.iter().map(|group| group.pool.name.clone()));
+    let pools = Vec::from_iter(pools);
     if pool.is_some_and(|pool| !pools.iter().any(|known| known == pool)) {
         let message = format!("The cluster {} has no such pool.", cluster.name);
         let advice = format!("Its pools are: {}.", pools.join(", "));

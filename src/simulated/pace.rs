@@ -21,6 +21,7 @@ const SEARCH_SECONDS: i64 = 60 * 60;
 /// Those searches only tidy up and write to the app's log, so an advance makes time for them once
 /// a day and in its last hour.
 const DAY_SECONDS: i64 = 24 * 60 * 60;
+const WATCHED: time::Duration = time::Duration::hours(3);
 
 pub struct Pace {
     clock: Arc<FastClock>,
@@ -37,6 +38,8 @@ struct Advance {
     until: OffsetDateTime,
     /// Whatever was due by this time has run.
     reached: OffsetDateTime,
+    /// When the advance was last extended. Faults are arranged only between advances.
+    began: OffsetDateTime,
 }
 
 impl Pace {
@@ -48,7 +51,7 @@ impl Pace {
         speed: Option<f64>,
     ) -> Self {
         let start = OffsetDateTime::UNIX_EPOCH;
-        let advance = Mutex::new(Advance { until: start, reached: start });
+        let advance = Mutex::new(Advance { until: start, reached: start, began: start });
         Self { clock, layer, app, shortcut, speed, advance, advance_requested: Notify::new() }
     }
 
@@ -60,7 +63,9 @@ impl Pace {
     /// Has every wait before `until` skipped, and tells whether that is over.
     pub fn advance_to(&self, until: OffsetDateTime) -> bool {
         let mut advance = locked(&self.advance);
-        advance.until = advance.until.max(until);
+        if until > advance.until {
+            (advance.until, advance.began) = (until, self.clock.now());
+        }
         self.advance_requested.notify_one();
         advance.reached >= until
     }
@@ -117,7 +122,11 @@ impl Pace {
         until: OffsetDateTime,
     ) -> Option<OffsetDateTime> {
         let store = &self.app.engine.store;
-        let (records, inbox) = store.summaries_and_inbox().await.ok()?;
+        let (mut records, inbox) = store.summaries_and_inbox().await.ok()?;
+        // Past its first hours, a look between inspections would find only what they find.
+        if now - locked(&self.advance).began > WATCHED {
+            records.iter_mut().for_each(|record| record.watch_at = None);
+        }
         inbox.open().next().is_none().then_some(())?;
         next_busy_tick(&records, &store.tombstones(None).await.ok()?, now, until)
     }
@@ -136,9 +145,10 @@ fn next_busy_tick(
         earliest + (-earliest).rem_euclid(period)
     };
     let turns = records.iter().filter_map(|record| Some(tick(CHECK_DUE_SECONDS, record.due?.0)));
-    let upkeep = (records.iter().flat_map(|record| [record.chore_at, record.inspect_at]))
-        .chain(tombstones.iter().map(|tombstone| tombstone.sweep_at))
-        .filter_map(|due| Some(tick(RECONCILE_SECONDS, due?)));
+    let upkeep =
+        (records.iter().flat_map(|record| [record.chore_at, record.inspect_at, record.watch_at]))
+            .chain(tombstones.iter().map(|tombstone| tombstone.sweep_at))
+            .filter_map(|due| Some(tick(RECONCILE_SECONDS, due?)));
     let search = tick(DAY_SECONDS, now).min(tick(SEARCH_SECONDS, until - time::Duration::HOUR));
     let first = turns.chain(upkeep).fold(search, i64::min);
     OffsetDateTime::from_unix_timestamp(first).ok()

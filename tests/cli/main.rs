@@ -21,4 +21,5 @@ mod sandbox;
 mod sandbox_state;
 mod secrets;
 mod sizes;
+mod upkeep;
 mod user;

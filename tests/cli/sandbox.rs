@@ -25,10 +25,9 @@ fn the_main_job_ends_with_addresses_a_kubeconfig_and_a_timeline() {
     }
     assert!(up.stderr.contains("bootstrap: done after"), "{}", up.stderr);
 
-    assert_eq!(
-        user.succeed("kubeconfig demo --sandbox").stdout,
-        std::fs::read_to_string(&kubeconfig).unwrap()
-    );
+    let saved = std::fs::read_to_string(&kubeconfig).unwrap();
+    let printed = user.succeed("kubeconfig demo --sandbox").stdout;
+    assert!(urls(&printed) == urls(&saved) && printed != saved, "each has its own credential");
     assert_eq!(user.json("status demo --sandbox")["simulated"], true);
     assert!(user.succeed("list --sandbox").stdout.contains("demo"));
     assert!(user.succeed("logs demo --sandbox").stdout.contains("operators: Done."));
@@ -57,7 +56,7 @@ fn a_kubeconfig_leads_to_one_loopback_port_that_is_open_while_a_sandbox_runs() {
 
     let taken = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
     let printed = user.succeed("kubeconfig demo --sandbox");
-    assert!(printed.stdout == saved && printed.stderr.contains("is not free"));
+    assert!(urls(&printed.stdout) == [url] && printed.stderr.contains("is not free"));
     drop(taken);
 
     let mut sandbox = user.start("sandbox --port 0");

@@ -1,8 +1,9 @@
 //! Each kind of boot file passes the checker of the program that will read it.
 
 use serde_json::{Value, json};
-use touchpaper_blueprint::kubernetes::boot::{Member, Start};
+use touchpaper_blueprint::kubernetes::boot::Member;
 use touchpaper_cluster::kubernetes::Os;
+use touchpaper_plan::Start;
 
 use crate::kubernetes_rig::machine::Machine;
 use crate::kubernetes_rig::*;
@@ -61,7 +62,7 @@ fn rendered(systems: &[Os], render: impl Fn(&Cluster, Member) -> Vec<String>) ->
 fn linux_files(endings: &[&str]) -> Vec<String> {
     rendered(&[Os::Ubuntu, Os::Flatcar], |cluster, member| {
         let mut files = written_by(&cluster.custom_data(member));
-        files.extend(carried_by(&cluster.script(member, Start::Init)));
+        files.extend(cluster.script(member, Start::Init).files());
         files.retain(|path, _| endings.iter().any(|ending| path.ends_with(ending)));
         files.into_values().collect()
     })
@@ -98,7 +99,7 @@ fn kubeadm_accepts_every_configuration() {
 #[test]
 fn kubeadm_passes_an_empty_cloud_provider_to_a_kubelet_that_takes_it() {
     let cluster = Cluster::with(&[("/pools/0/node/kubeletFlags", json!({"cloud-provider": ""}))]);
-    let files = carried_by(&cluster.script(cluster.pool(), Start::Join));
+    let files = cluster.script(cluster.pool(), Start::Join).files();
     // The same phase of `join` needs a cluster, and writes the flags with the same function.
     let init = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "InitConfiguration",
@@ -124,7 +125,7 @@ fn kubeadm_passes_an_empty_cloud_provider_to_a_kubelet_that_takes_it() {
 #[test]
 fn a_cluster_with_windows_pools_denies_pods_the_wireserver_and_nothing_else() {
     let script = Cluster::with(&every_option()).script(Member::ControlPlane, Start::Init);
-    let files = carried_by(&script);
+    let files = script.files();
     let (_, calico) = files.iter().find(|(it, _)| it.ends_with("-calico/manifest.yaml")).unwrap();
     let objects = documents(calico);
     let of_kind = |kind| objects.iter().find(|it| it["kind"] == kind).unwrap();
@@ -165,10 +166,10 @@ fn ignition_accepts_every_flatcar_config() {
 fn shellcheck_accepts_every_script_with_its_data() {
     let (cluster, machine) = (Cluster::with(&every_option()), Machine::new());
     let mut files = written_by(&cluster.custom_data(Member::ControlPlane));
-    files.extend(carried_by(&cluster.script(Member::ControlPlane, Start::Init)));
+    files.extend(cluster.script(Member::ControlPlane, Start::Init).files());
     files.retain(|path, _| path.starts_with("/opt/"));
-    files.insert("/init.sh".into(), cluster.script(Member::ControlPlane, Start::Init));
-    files.insert("/join.sh".into(), cluster.script(cluster.pool(), Start::Join));
+    files.insert("/init.sh".into(), cluster.script(Member::ControlPlane, Start::Init).script);
+    files.insert("/join.sh".into(), cluster.extension(cluster.pool()).script);
     machine.write_all(&files);
     let paths = files.keys().map(|path| machine.path(path));
     run(isolated(tool("shellcheck/bin/shellcheck")).args(paths)).assert_succeeded();
@@ -217,14 +218,14 @@ fn a_windows_node_gives_containerd_the_same_login_as_a_linux_node() {
 
     let login =
         |toml| cri_settings(toml)["registry"]["configs"]["r.example.com"]["auth"]["auth"].clone();
-    let linux = carried_by(&cluster.script(cluster.pool(), Start::Join));
+    let linux = cluster.script(cluster.pool(), Start::Join).files();
     let wanted = login(&linux["/etc/containerd/config.toml"]);
     assert_eq!(decoded(wanted.as_str().unwrap()), format!("me:{}", awkward_text()));
     assert_eq!([login(public), login(&filled.assert_succeeded().stdout)], [json!(""), wanted]);
 }
 
 fn windows_secrets(cluster: &Cluster, pool: Member) -> String {
-    let settings = cluster.boot().extension(pool, Start::Join).unwrap().protected_settings;
+    let settings = cluster.boot().extension(pool).unwrap().protected_settings;
     decoded(settings["commandToExecute"].as_str().unwrap().rsplit(' ').next().unwrap())
 }
 
@@ -260,8 +261,10 @@ fn powershell_parses_every_windows_script() {
 }
 
 #[test]
-fn no_secret_is_in_custom_data_and_no_key_reaches_a_pool() {
-    let cluster = Cluster::with(&every_option());
+fn no_secret_is_in_custom_data_or_a_commands_script_and_no_key_reaches_a_pool() {
+    let mut cluster = Cluster::with(&every_option());
+    // The rig gives the same text to flags, which are no secret.
+    cluster.secrets.insert("client-secret", "only-the-client-secret");
     let holds = |files: &Files, name: &str| {
         let secret = cluster.secrets.get(name).unwrap();
         let escaped = json!(secret).to_string();
@@ -275,11 +278,14 @@ fn no_secret_is_in_custom_data_and_no_key_reaches_a_pool() {
     let mut public = vec![carried_by(&cluster.custom_data(windows))];
     for member in [members(&cluster, Os::Ubuntu), members(&cluster, Os::Flatcar)].concat() {
         public.push(written_by(&cluster.custom_data(member)));
-        let protected = carried_by(&cluster.script(member, Start::Join));
+        let protected = cluster.script(member, Start::Join).files();
         for name in &private {
             assert_eq!(holds(&protected, name), matches!(member, Member::ControlPlane), "{name}");
         }
     }
+    // Azure shows a command's script, and the model of a member is no place for a key either.
+    public.push(carried_by(&cluster.script(Member::ControlPlane, Start::Init).script));
+    public.push(cluster.extension(Member::ControlPlane).files());
     for name in private.iter().chain(&["bootstrap-token"]) {
         assert!(!public.iter().any(|files| holds(files, name)), "{name}");
     }
@@ -293,7 +299,7 @@ fn no_secret_is_in_custom_data_and_no_key_reaches_a_pool() {
 #[test]
 fn what_would_not_reach_a_machine_whole_is_refused() {
     let spaced = Cluster::with(&[("/pools/0/node/kubeletFlags", json!({"v": "1 --rogue"}))]);
-    let refusal = spaced.boot().extension(spaced.pool(), Start::Join).err().unwrap();
+    let refusal = spaced.boot().extension(spaced.pool()).err().unwrap();
     assert_eq!(refusal.code, "UnusableKubeletFlag");
 
     let huge = Cluster::with(&[("/pools/0/node/sysctls", json!({"a": "1".repeat(50_000)}))]);

@@ -1,12 +1,15 @@
 //! Real kubeadm adopts the rendered keys, and a real control plane without nodes starts from them.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
 use time::{Duration, OffsetDateTime};
-use touchpaper_blueprint::kubernetes::boot::{self, Member, Start};
+use touchpaper_blueprint::access;
+use touchpaper_blueprint::kubernetes::boot::{self, Changes, Data, Member};
 use touchpaper_cluster::Secrets;
 use touchpaper_cluster::kubernetes::secret;
+use touchpaper_plan::{Access, Bindings, Role, Script, Start};
 
 use crate::kubernetes_rig::machine::Machine;
 use crate::kubernetes_rig::*;
@@ -74,10 +77,28 @@ impl ControlPlane {
         for words in ["upload-config all", "bootstrap-token"] {
             phase(words).assert_succeeded();
         }
-        let kubeconfig =
-            boot::kubeconfig(&cluster.secrets, "orchid", &format!("https://{endpoint}"));
-        machine.write("/kubeconfig", &kubeconfig.unwrap());
-        Self { _signer: signer, _api: api, _etcd: etcd, machine, endpoint }
+        let real = Self { _signer: signer, _api: api, _etcd: etcd, machine, endpoint };
+        real.run(&cluster.command(&Script::Token, &data())).assert_succeeded();
+        real.run(&cluster.command(&Script::Bindings(Bindings::FIRST), &data())).assert_succeeded();
+        let mut access = Access::default();
+        real.machine
+            .write("/kubeconfig", &real.credential(cluster, &mut access, "me", Role::Admin));
+        real
+    }
+
+    /// Runs a command on the member, with the real kubectl and kubeadm.
+    fn run(&self, sent: &Sent) -> Finished {
+        self.machine.write("/script.sh", &sent.script);
+        let mut command = self.machine.judged(&["PATH=/stubs:/judges/bin:/usr/bin", "/script.sh"]);
+        run(command.envs(sent.variables.clone()))
+    }
+
+    fn credential(&self, cluster: &Cluster, access: &mut Access, user: &str, role: Role) -> String {
+        let (now, server) = (OffsetDateTime::now_utc(), format!("https://{}", self.endpoint));
+        access.grant(user, role, (now + Duration::HOUR).unix_timestamp(), now.unix_timestamp());
+        let admin = boot::kubeconfig(&cluster.secrets, "orchid", &server).unwrap();
+        let holder = ("orchid", access.holder(user, role).unwrap());
+        access::kubeconfig(&admin, holder, &cluster.secrets, now, &random).unwrap()
     }
 
     /// With the kubeconfig that a user is given.
@@ -87,7 +108,7 @@ impl ControlPlane {
 
     /// A worker's `kubeadm join`, as far as it goes without a kubelet.
     fn discover(&self, cluster: &Cluster, change: impl Fn(&mut Value)) -> Finished {
-        let files = carried_by(&cluster.script(cluster.pool(), Start::Join));
+        let files = cluster.script(cluster.pool(), Start::Join).files();
         let mut join = documents(&files["/etc/touchpaper/join.yaml"]).remove(0);
         join["discovery"]["bootstrapToken"]["apiServerEndpoint"] = json!(self.endpoint);
         join["nodeRegistration"]["criSocket"] = NO_RUNTIME.into();
@@ -105,8 +126,9 @@ impl ControlPlane {
 
     /// Dry-runs the add-ons that are made of built-in kinds and need no download, and counts them.
     fn dry_run_own_addons(&self, cluster: &Cluster) -> usize {
-        let mut files = carried_by(&cluster.script(Member::ControlPlane, Start::Init));
-        files.retain(|path, _| path.contains("/addons/") && !path.contains("-calico/"));
+        let mut files = cluster.script(Member::ControlPlane, Start::Init).files();
+        let is_left_out = |path: &str| path.contains("-calico/") || path.contains("-join-token/");
+        files.retain(|path, _| path.contains("/addons/") && !is_left_out(path));
         let machine = &self.machine;
         fs::remove_dir_all(machine.path("/etc/touchpaper/addons")).unwrap();
         machine.write_all(&files);
@@ -145,13 +167,14 @@ impl ControlPlane {
 fn scratch() -> Machine {
     let machine = Machine::new();
     machine.write("/etc/hosts", "127.0.0.1 localhost\n");
+    machine.link("/stubs/sleep", "/usr/bin/true");
     machine
 }
 
 /// The files where the script would put them, with an API on a free port and no container runtime.
 fn first_member(cluster: &Cluster, endpoint: &str) -> Machine {
     let machine = scratch();
-    for (path, text) in carried_by(&cluster.script(Member::ControlPlane, Start::Init)) {
+    for (path, text) in cluster.script(Member::ControlPlane, Start::Init).files() {
         let text = text.replace("127.0.0.1:6443", endpoint);
         machine.write(path.trim_start_matches("/etc/touchpaper/root"), &text);
     }
@@ -191,13 +214,13 @@ fn a_real_control_plane_starts_from_our_files_and_admits_our_admin_and_nodes() {
     real.discover(&cluster, wrong_token).assert_failed_with("JWS signature");
     let token =
         real.kubectl(&["get", "secrets", "--namespace=kube-system", "--output=jsonpath={..data}"]);
-    assert!(token.stdout.contains("token-secret") && !token.stdout.contains("expiration"));
+    assert!(token.stdout.contains("token-secret") && token.stdout.contains("expiration"));
 
-    // The cloud provider, Windows and the OIDC admins; then the cloud provider and Azure CNI.
-    assert_eq!(real.dry_run_own_addons(&cluster), 3);
-    assert_eq!(real.dry_run_own_addons(&Cluster::with(&azure_cni())), 2);
+    // Beside the bindings and the cloud provider: Windows and the OIDC admins, and then Azure CNI.
+    assert_eq!(real.dry_run_own_addons(&cluster), 4);
+    assert_eq!(real.dry_run_own_addons(&Cluster::with(&azure_cni())), 3);
     let kms = Cluster::with(&[("/encryption", json!({"kms": {"premium": false}}))]);
-    let files = carried_by(&kms.script(Member::ControlPlane, Start::Join));
+    let files = kms.script(Member::ControlPlane, Start::Join).files();
     real.machine
         .write("/kms.yaml", &files["/etc/touchpaper/root/etc/kubernetes/manifests/kms.yaml"]);
     real.kubectl(&["create", "serviceaccount", "default", "--namespace=kube-system"])
@@ -229,6 +252,125 @@ fn a_real_control_plane_starts_from_our_files_and_admits_our_admin_and_nodes() {
     };
     assert_eq!(verbs("hidden"), ["create", "get"]);
     assert!(!verbs("default").contains(&json!("get")) && !log.contains("requestObject"));
+}
+
+#[test]
+fn each_user_has_their_role_until_they_are_revoked() {
+    let cluster = Cluster::with(&[]);
+    let (real, mut access) = (ControlPlane::start(&cluster), Access::default());
+    // The controller that fills `view` and `edit` is not running.
+    for role in ["view", "edit"] {
+        let source = format!("system:aggregate-to-{role}");
+        let rules = real.kubectl(&["get", "clusterrole", &source, "--output=jsonpath={.rules}"]);
+        let patch = format!(r#"{{"rules": {}}}"#, rules.stdout);
+        real.kubectl(&["patch", "clusterrole", role, "--patch", &patch]).assert_succeeded();
+    }
+    let users = [("ann", Role::Admin), ("ben", Role::Edit), ("cat", Role::View)];
+    for (user, role) in users {
+        real.machine.write(user, &real.credential(&cluster, &mut access, user, role));
+    }
+    let may = |user: &str| {
+        let file = format!("--kubeconfig=/{user}");
+        [["delete", "nodes"], ["create", "pods"], ["list", "pods"]].map(|what| {
+            run(real.machine.judged(&["kubectl", &file, "auth", "can-i"]).args(what)).stdout
+                == "yes\n"
+        })
+    };
+    assert_eq!(may("ann"), [true; 3]);
+    assert_eq!(may("ben")[..2], [false, true]);
+    assert_eq!(may("cat"), [false, false, true]);
+
+    access.revoke("ann");
+    let due = access.bindings_due(Some(Bindings::FIRST)).unwrap();
+    let data = Data { bindings: access::bindings(&access, due), ..data() };
+    real.run(&cluster.command(&Script::Bindings(due), &data)).assert_succeeded();
+    real.machine.write("again", &real.credential(&cluster, &mut access, "ann", Role::Admin));
+    assert_eq!([may("ann"), may("again")], [[false; 3], [true; 3]]);
+    assert_eq!(may("cat"), [false, false, true]);
+}
+
+#[test]
+fn the_api_takes_every_optional_add_on_and_each_goes_again_whole() {
+    const NAMES: [&str; 4] = ["network-policies", "azure-disk", "azure-files", "metrics-server"];
+    let pools = ("/pools", json!([pool("linux", "ubuntu"), pool("win", "windows")]));
+    let all = json!({"azureDisk": true, "azureFiles": true, "metricsServer": true});
+    let without = Cluster::with(&[]);
+    let with = Cluster::with(&[("/addons", all), ("/pods/networkPolicy", json!(true)), pools]);
+    let real = ControlPlane::start(&without);
+    // No garbage collector runs here, for which a deletion in the foreground would wait.
+    let kubectl = "#!/bin/bash\nexec /judges/bin/kubectl \"${@/foreground/background}\"";
+    real.machine.write("/stubs/kubectl", kubectl);
+    let send = |cluster: &Cluster, autoscaled: &[&str]| {
+        let changes = Changes { addons: NAMES.into(), ..Changes::default() };
+        let autoscaled = autoscaled.iter().map(|it| it.to_string()).collect();
+        let data = Data { changes, autoscaled, ..data() };
+        // The API of metrics has no server here, which would slow every later discovery.
+        for script in [Script::Autoscaler, Script::Addons] {
+            real.run(&cluster.command(&script, &data)).assert_succeeded();
+        }
+        cluster.command(&Script::Addons, &data).files()
+    };
+    let files = send(&with, &["1:5:linux-012345"]);
+    let manifests = files.iter().filter(|(path, _)| path.ends_with("/manifest.yaml"));
+    let lines = manifests.flat_map(|(_, text)| text.lines());
+    let kinds = BTreeSet::from_iter(lines.filter_map(|line| line.strip_prefix("kind: ")));
+    let kinds = Vec::from_iter(kinds).join(",");
+    let labels = || {
+        let output = r"--output=jsonpath={.items[*].metadata.labels.touchpaper/addon}";
+        let found = real.kubectl(&["get", &kinds, "--all-namespaces", output]);
+        BTreeSet::from_iter(found.assert_succeeded().stdout.split_whitespace().map(String::from))
+    };
+    assert_eq!(labels(), NAMES.into_iter().chain(["autoscaler"]).map(String::from).collect());
+    let classes = real.kubectl(&["get", "storageclasses"]).stdout;
+    assert_eq!(classes.matches("(default)").count(), 1, "{classes}");
+
+    send(&without, &[]);
+    assert_eq!(labels(), BTreeSet::new());
+}
+
+#[test]
+fn a_manifest_that_the_api_refuses_is_named_and_not_quoted() {
+    let mut cluster = Cluster::with(&[("/manifests", json!([{"name": "own"}]))]);
+    let real = ControlPlane::start(&cluster);
+    let mut send = |kind: &str, fields: &str| {
+        let text = format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: own}}\n{fields}");
+        cluster.secrets.insert(format!("{}own", secret::MANIFEST_PREFIX), text);
+        let changes = Changes { manifests: vec!["own".into()], ..Changes::default() };
+        real.run(&cluster.command(&Script::Addons, &Data { changes, ..data() }))
+    };
+    for fields in
+        ["data: {key: 987654321}", "data: {key: 'hunter2!'}", "type: [hunter2]", "a: b: hunter2"]
+    {
+        let refused = send("Secret", fields);
+        refused.assert_failed_with("did not take manifest-own");
+        let said = refused.output() + &real.machine.read("/var/log/touchpaper.log");
+        assert!(!said.contains("hunter2") && !said.contains("987654321"), "{said}");
+    }
+    send("Secrets", "").assert_failed_with("no matches for kind");
+    send("Secret", "stringData: {key: hunter2}").assert_succeeded();
+    real.kubectl(&["get", "secret", "own"]).assert_succeeded();
+}
+
+#[test]
+fn a_member_says_for_how_long_each_node_has_not_been_ready() {
+    let cluster = Cluster::with(&[]);
+    let real = ControlPlane::start(&cluster);
+    for (name, status, minutes) in
+        [("well", "True", 60), ("late", "Unknown", 3), ("dead", "False", 11)]
+    {
+        let since = OffsetDateTime::now_utc() - Duration::minutes(minutes);
+        let since = since.format(&time::format_description::well_known::Rfc3339).unwrap();
+        let conditions = json!([{"type": "Ready", "status": status, "lastTransitionTime": since}]);
+        let node = json!({
+            "apiVersion": "v1", "kind": "Node", "metadata": {"name": name},
+            "status": {"conditions": conditions},
+        });
+        real.machine.write("/node.json", &node.to_string());
+        real.kubectl(&["create", "--filename=/node.json"]).assert_succeeded();
+    }
+    let nodes = ["dead", "absent", "well", "late"].map(String::from).into();
+    let answer = real.run(&cluster.command(&Script::Readiness(nodes), &data()));
+    assert_eq!(answer.assert_succeeded().stdout, "x-.3");
 }
 
 /// An RSA authority with a PKCS #1 key, as kubeadm and aks-engine make them.

@@ -3,11 +3,12 @@
 
 use std::fs;
 
-use touchpaper_blueprint::kubernetes::boot::{self, Member, Start};
+use touchpaper_blueprint::kubernetes::boot::{Data, Member};
+use touchpaper_plan::{Script, Start, Upgrade};
 
 use crate::kubernetes_rig::network::{Host, Network};
 use crate::kubernetes_rig::node::Node;
-use crate::kubernetes_rig::{Cluster, azure_cni};
+use crate::kubernetes_rig::{Cluster, Sent, azure_cni, data};
 use crate::support::{Finished, run};
 
 const DATA: &str = "/var/lib/etcddisk/etcd/member/snap/db";
@@ -60,17 +61,16 @@ impl ControlPlane {
         run(&mut node.0.on(host, command))
     }
 
-    fn run(&self, index: usize, script: &str) -> Finished {
-        self.node(index).0.write("/world/calls", "");
-        self.node(index).0.write("/world/script.sh", script);
-        self.call(index, &["/world/script.sh"])
+    fn run(&self, index: usize, sent: &Sent) -> Finished {
+        let (node, host) = &self.machines[index];
+        run(node.0.on(host, &[node.receive(sent)]).envs(sent.variables.clone()))
     }
 
     /// `ending` is one of those that `real-etcd.sh` knows.
     fn join(&self, index: usize, ending: &str) -> Finished {
         self.node(index).0.write("/world/api", "");
         self.node(index).0.write("/world/join", ending);
-        self.run(index, &self.cluster.script(Member::ControlPlane, Start::Join))
+        self.command(index, &Script::Members(Start::Join))
     }
 
     /// Without pauses, because no try can succeed.
@@ -90,9 +90,15 @@ impl ControlPlane {
         self.node(index).reimage(&self.cluster);
     }
 
-    /// What the Run Command that precedes a reimage prints on the first member.
-    fn remove(&self, name: &str) -> String {
-        self.run(0, &boot::removal_script(name)).assert_succeeded().stdout.trim().to_owned()
+    fn command(&self, index: usize, script: &Script) -> Finished {
+        let members = ["m0", "m1", "m2"].map(String::from);
+        let data = Data { members: &members, node: &members[index], ..data() };
+        self.run(index, &self.cluster.command(script, &data))
+    }
+
+    /// Has the first member remove another, as a repair does.
+    fn remove(&self, name: &str) -> Finished {
+        self.command(0, &Script::Leave(vec![name.to_owned()]))
     }
 
     /// The read needs a quorum.
@@ -145,6 +151,31 @@ fn a_third_member_that_fails_leaves_the_other_two() {
 }
 
 #[test]
+fn a_member_waits_for_the_one_before_it() {
+    let plane = ControlPlane::of(1);
+    plane.join_in_vain(2).assert_failed_with("m1 has not joined");
+    plane.node(2).assert_never(&["kubeadm join"]);
+}
+
+#[test]
+fn no_member_is_upgraded_or_removed_while_another_that_the_quorum_needs_is_off() {
+    let plane = ControlPlane::of(3);
+    let upgrade = Script::Upgrade(Upgrade::First);
+    plane.power(2, "off");
+    plane.node(0).0.write("/world/pause", "0");
+    plane.command(0, &upgrade).assert_failed_with("etcd has a member that is not healthy");
+    plane.node(0).assert_never(&["kubeadm upgrade"]);
+    plane.remove("m1").assert_failed_with("etcd did not confirm");
+    plane.assert_members(&["m0", "m1", "m2"]);
+
+    plane.node(0).0.write("/world/pause", PAUSE_SECONDS);
+    plane.remove("m2").assert_succeeded();
+    plane.command(0, &upgrade).assert_succeeded();
+    plane.node(0).assert_in_order(&["kubeadm upgrade apply v1.34.3 --yes"]);
+    plane.assert_members(&["m0", "m1"]);
+}
+
+#[test]
 fn a_reimaged_member_of_three_takes_its_own_place() {
     let plane = ControlPlane::of(3);
     plane.reimage(2);
@@ -154,19 +185,20 @@ fn a_reimaged_member_of_three_takes_its_own_place() {
 }
 
 #[test]
-fn a_healthy_member_removes_one_that_is_to_be_reimaged() {
+fn a_healthy_member_removes_one_that_is_to_be_replaced() {
     let plane = ControlPlane::of(1);
-    assert_eq!(plane.remove("m1"), "removed", "it never booted");
+    plane.remove("m1").assert_succeeded();
     for (ending, listed) in [("is cut as a voter", "m1"), ("is cut as an unstarted learner", "")] {
         plane.join(1, ending);
         let mut before = ["m0", listed];
         before.sort();
         plane.assert_members(&before);
-        assert_eq!(plane.remove("m1"), "removed");
+        plane.remove("m1").assert_succeeded();
         plane.reimage(1);
         plane.assert_members(&["m0"]);
     }
-    assert_ne!(plane.remove("m0"), "removed", "it is the last");
+    plane.node(0).0.write("/world/pause", "0");
+    plane.remove("m0").assert_failed_with("etcd did not confirm");
     plane.join(1, "succeeds").assert_succeeded();
     plane.assert_members(&["m0", "m1"]);
 }
@@ -180,7 +212,8 @@ fn without_a_quorum_nothing_is_reset_or_confirmed_and_the_cluster_can_come_back(
     plane.join_in_vain(1).assert_failed_with("nothing was reset");
     plane.node(1).assert_never(&["kubeadm reset", "kubeadm join"]);
     assert!(plane.node(1).0.path(DATA).exists());
-    assert!(plane.remove("m1").contains("no leader"));
+    plane.node(0).0.write("/world/pause", "0");
+    plane.remove("m1").assert_failed_with("no leader");
 
     plane.power(1, "on");
     plane.join(1, "succeeds").assert_succeeded();

@@ -4,11 +4,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
-use touchpaper_blueprint::kubernetes::boot::{self, Member, Start};
+use touchpaper_blueprint::kubernetes::boot::{self, Member};
 use touchpaper_cluster::kubernetes::Jumpbox;
+use touchpaper_plan::{Script, Start};
 
 use crate::kubernetes_rig::node::{Node, STUB};
-use crate::kubernetes_rig::{Cluster, awkward_text, azure_cni, decoded, every_option};
+use crate::kubernetes_rig::{Cluster, Sent, awkward_text, azure_cni, data, decoded, every_option};
 
 const CONTROL: Member = Member::ControlPlane;
 const DOWNLOAD: &str = "curl --fail --silent --show-error --location";
@@ -23,11 +24,12 @@ fn cluster() -> Cluster {
 fn the_first_member_installs_everything_then_starts_the_cluster() {
     let cluster = cluster();
     let node = Node::booted(&cluster, CONTROL);
+    node.run(&cluster.extension(CONTROL)).assert_succeeded();
+    node.assert_in_order(&["curl --silent --show-error --head", "apt-get", DOWNLOAD]);
+    node.assert_never(&[INIT, "kubeadm join"]);
+
     node.run(&cluster.script(CONTROL, Start::Init)).assert_succeeded();
     node.assert_in_order(&[
-        "curl --silent --show-error --head",
-        "apt-get",
-        DOWNLOAD,
         "netplan apply",
         "iptables",
         "mkfs.ext4",
@@ -36,8 +38,9 @@ fn the_first_member_installs_everything_then_starts_the_cluster() {
         "kubectl get --raw /readyz",
         "kubectl apply",
     ]);
-    node.assert_never(&["kubeadm join", "kubeadm reset"]);
-    assert_eq!(node.calls("kubectl apply").len(), 2);
+    node.assert_never(&["kubeadm join", "kubeadm reset", "apt-get", DOWNLOAD]);
+    // The token, the users' bindings, the cloud provider and the pod network.
+    assert_eq!(node.calls("kubectl apply").len(), 4);
 
     let key = "/etc/kubernetes/pki/etcd/ca.key";
     assert_eq!(Some(&*node.0.read(key)), cluster.secrets.get("pki/etcd/ca.key"));
@@ -51,16 +54,30 @@ fn the_first_member_installs_everything_then_starts_the_cluster() {
 }
 
 #[test]
-fn a_second_run_changes_nothing_whatever_it_is_told() {
+fn a_second_run_only_applies_the_add_ons_again_and_only_if_told_to_init() {
     let cluster = cluster();
     let node = Node::booted(&cluster, CONTROL);
     node.run(&cluster.script(CONTROL, Start::Init)).assert_succeeded();
     let before = node.snapshot();
-    for start in [Start::Init, Start::Join] {
-        node.run(&cluster.script(CONTROL, start)).assert_succeeded();
+    for sent in [cluster.script(CONTROL, Start::Join), cluster.extension(CONTROL)] {
+        node.run(&sent).assert_succeeded();
         assert_eq!(node.0.read("/world/calls"), "");
         assert_eq!(node.snapshot(), before);
     }
+    node.run(&cluster.script(CONTROL, Start::Init)).assert_succeeded();
+    assert_eq!(node.0.read("/world/calls").lines().count(), node.calls("kubectl apply").len());
+}
+
+#[test]
+fn a_command_that_comes_after_a_later_one_does_nothing() {
+    let cluster = cluster();
+    let node = Node::booted(&cluster, CONTROL);
+    node.run(&cluster.script(CONTROL, Start::Init)).assert_succeeded();
+    let mut earlier = data();
+    earlier.now -= time::Duration::SECOND;
+    let overtaken = node.run(&cluster.command(&Script::Token, &earlier));
+    assert_eq!(overtaken.status.map(i64::from), Some(touchpaper_blueprint::OVERTAKEN));
+    assert_eq!(node.0.read("/world/calls"), "");
 }
 
 #[test]
@@ -74,14 +91,15 @@ fn a_joiner_never_inits_even_when_no_member_answers() {
     node.0.write("/world/api", "");
     node.run(&script).assert_succeeded();
     node.assert_in_order(&["kubeadm join", "ip address replace"]);
-    node.assert_never(&[INIT, "kubectl apply", "mkfs", DOWNLOAD]);
+    node.assert_never(&[INIT, "mkfs", DOWNLOAD]);
+    assert!(!node.0.read("/world/calls").contains("--kustomize"));
 }
 
 #[test]
-fn a_worker_joins_even_when_told_to_init_and_holds_no_key() {
+fn a_worker_joins_and_holds_no_key() {
     let cluster = cluster();
     let node = Node::booted(&cluster, cluster.pool());
-    node.run(&cluster.script(cluster.pool(), Start::Init)).assert_succeeded();
+    node.run(&cluster.extension(cluster.pool())).assert_succeeded();
     assert_eq!(node.calls("kubeadm join").len(), 1);
     node.assert_never(&[INIT, "mkfs", "ip address"]);
     assert!(!node.0.path("/etc/kubernetes").exists());
@@ -99,20 +117,6 @@ fn a_reimaged_first_member_keeps_its_data_and_starts_no_second_cluster() {
     node.run(&script).assert_failed_with("will not start a second cluster");
     node.assert_never(&[INIT, "kubeadm reset", "mkfs"]);
     assert_eq!(node.0.read("/var/lib/etcddisk/etcd/member/db"), "the cluster");
-}
-
-#[test]
-fn a_first_member_whose_add_on_failed_starts_afresh_when_reimaged() {
-    let cluster = cluster();
-    let node = Node::booted(&cluster, CONTROL);
-    let script = cluster.script(CONTROL, Start::Init);
-    node.0.write("/world/broken", "kubectl apply");
-    node.run(&script).assert_failed_with("Applying 00-cloud-provider");
-    fs::remove_file(node.0.path("/world/broken")).unwrap();
-
-    node.reimage(&cluster);
-    node.run(&script).assert_succeeded();
-    node.assert_in_order(&[INIT, "kubectl apply"]);
 }
 
 #[test]
@@ -244,7 +248,7 @@ fn a_failure_at_any_stage_says_where_and_the_next_run_finishes() {
         ("sysctl", "Failed: Configuring the system", 1),
         ("blkid", "Failed: cannot tell what is on", 1),
         ("kubeadm init", "Failed: kubeadm init did not finish", 1),
-        ("kubectl apply", "Failed: Applying 00-cloud-provider", 0),
+        ("kubectl apply", "Failed: the cluster did not take join-token", 0),
     ] {
         let node = Node::booted(&cluster, CONTROL);
         node.0.write("/world/broken", broken);
@@ -274,7 +278,7 @@ fn a_machine_with_no_way_out_exits_50_unless_the_check_is_off() {
 
 #[test]
 fn a_machine_that_ignored_its_custom_data_exits_100() {
-    let finished = Node::blank().run(&cluster().script(CONTROL, Start::Init));
+    let finished = Node::blank().run(&cluster().extension(CONTROL));
     assert_eq!(finished.assert_failed_with("never arrived").status, Some(100));
 }
 
@@ -284,14 +288,15 @@ fn a_manifest_with_the_wrong_checksum_is_not_applied() {
     let node = Node::booted(&cluster, CONTROL);
     let finished = node.run(&cluster.script(CONTROL, Start::Init));
     finished.assert_failed_with("kube-flannel.yml has the checksum");
-    assert!(!node.0.read("/world/calls").contains("01-flannel\n"));
+    assert!(!node.0.read("/world/calls").contains("-flannel/\n"));
 }
 
 #[test]
 fn an_image_that_has_the_programs_downloads_nothing() {
     let cluster = cluster();
     let node = Node::booted(&cluster, cluster.pool());
-    for program in ["/stubs/kubeadm", "/stubs/containerd", "/opt/cni/bin/portmap"] {
+    for program in ["/stubs/kubeadm", "/stubs/kubelet", "/stubs/containerd", "/opt/cni/bin/portmap"]
+    {
         node.0.write(program, STUB);
     }
     node.run(&cluster.script(cluster.pool(), Start::Join)).assert_succeeded();
@@ -348,7 +353,7 @@ fn the_jumpbox_gets_kubectl_and_the_kubeconfig() {
         boot::jumpbox_script(&jumpbox, cluster().config.version, "the kubeconfig").unwrap();
     let node = Node::blank();
     node.0.write("/etc/passwd", "root:x:0:0::/home/root:/bin/sh\n");
-    node.run(&decoded(extension.protected_settings["script"].as_str().unwrap())).assert_succeeded();
+    node.run(&Sent::of(&extension)).assert_succeeded();
     assert_eq!(node.0.read("/home/root/.kube/config"), "the kubeconfig");
     assert_eq!(node.0.read("/opt/bin/kubectl"), STUB);
 }

@@ -1,16 +1,17 @@
-//! The extension runs again on a provisioned member, with other tags or logins.
+//! A provisioned member is sent its command again, with other tags or logins.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use base64::prelude::*;
 use serde_json::{Value, json};
-use touchpaper_blueprint::kubernetes::boot::{Member, Start};
+use touchpaper_blueprint::kubernetes::boot::Member;
 use touchpaper_cluster::kubernetes::secret;
+use touchpaper_plan::Start;
 
 use crate::kubernetes_boot::cri_settings;
 use crate::kubernetes_rig::node::Node;
-use crate::kubernetes_rig::{Cluster, awkward_text, azure_cni, carried_by};
+use crate::kubernetes_rig::{Cluster, awkward_text, azure_cni};
 use crate::support::{Finished, files_under};
 
 const CONTROL: Member = Member::ControlPlane;
@@ -70,7 +71,8 @@ fn update(node: &Node, cluster: &Cluster) -> Vec<String> {
     let files = || {
         let paths = ["/etc", "/opt", "/run", "/var/lib"]
             .iter()
-            .flat_map(|it| files_under(&node.0.path(it)));
+            .flat_map(|it| files_under(&node.0.path(it)))
+            .filter(|path| !path.ends_with("newest-command"));
         Vec::from_iter(paths.map(|path| (path.metadata().unwrap().modified().unwrap(), path)))
     };
     let before = files();
@@ -89,7 +91,7 @@ fn update(node: &Node, cluster: &Cluster) -> Vec<String> {
 
 #[track_caller]
 fn assert_has_values_of(node: &Node, cluster: &Cluster) {
-    let wanted = carried_by(&cluster.script(CONTROL, Start::Join));
+    let wanted = cluster.script(CONTROL, Start::Join).files();
     for path in [AZURE, LOGINS] {
         for copy in [path, &staged(path)] {
             let found = fs::read_to_string(node.0.path(copy)).ok();
@@ -222,7 +224,9 @@ fn a_run_that_is_killed_at_any_call_is_finished_by_the_next() {
 
 #[test]
 fn a_restart_that_fails_is_reported_without_a_secret_and_made_by_the_next_run() {
-    for (broken, words) in [(KILL, "controller did not stop"), (RESTART, "Restarting containerd")] {
+    for (broken, words) in
+        [(KILL, "cloud-controller-manager did not stop"), (RESTART, "Restarting containerd")]
+    {
         let node = installed(&cluster(mirror(Some("me"))));
         node.0.write("/world/broken", broken);
         let failed = send(&node, &rotated());
@@ -244,13 +248,13 @@ fn a_member_whose_add_on_failed_finishes_with_the_corrected_values() {
     let node = Node::booted(&rotated(), CONTROL);
     node.0.write("/world/broken", "kubectl apply");
     node.run(&cluster(mirror(Some("me"))).script(CONTROL, Start::Init))
-        .assert_failed_with("Applying");
+        .assert_failed_with("did not take");
     fs::remove_file(node.0.path("/world/broken")).unwrap();
     node.0.write("/world/containers", CONTAINERS);
     node.0.write("/world/tasks", TASKS);
     node.run(&rotated().script(CONTROL, Start::Init)).assert_succeeded();
     assert_has_values_of(&node, &rotated());
-    node.assert_in_order(&["kubectl apply", KILL]);
+    node.assert_in_order(&[KILL, "kubectl apply"]);
 }
 
 #[test]

@@ -29,13 +29,9 @@ fn plant_fault(machine: &mut Machine) {
 fn a_planted_fault_fails_the_install_in_the_scripts_own_words() {
     let cloud = Cloud::start("planted-fault", 2, plant_fault);
     let error = User::new(&cloud, "controlPlane: {count: 1}").reach("failed", "up cluster.yaml");
-    assert_eq!(error["code"], "VMExtensionProvisioningError", "{error:#}");
+    assert_eq!(error["code"], "ScriptFailed", "{error:#}");
     let message = error["message"].as_str().unwrap();
-    for words in [
-        "exit status=1",
-        "unrecognized option '--lal'",
-        "Failed: Configuring the system: swapoff --lal",
-    ] {
+    for words in ["unrecognized option '--lal'", "Failed: Configuring the system: swapoff --lal"] {
         assert!(message.contains(words), "{message}");
     }
 }
@@ -49,7 +45,8 @@ fn cut_power(cloud: &Cloud, user: &User, line: &str, member: usize, moment: &str
             cloud.wait_for("the member", || cloud.nodes("control-plane").into_iter().nth(member));
         let printed = cloud.run(&node, moment);
         cloud.guest(&node, Guest::cut_power);
-        assert_eq!(command.join().unwrap()["code"], "VMExtensionProvisioningTimeout");
+        let code = &command.join().unwrap()["code"];
+        assert!(code == "VMExtensionProvisioningTimeout" || code == "ScriptFailed", "{code}");
         printed
     })
 }
@@ -83,7 +80,7 @@ fn power_cuts_in_the_middle_of_a_boot_are_mended_by_retries() {
 
 /// The second member loses power when etcd has just made it a voter, and so needs it.
 #[test]
-fn members_join_and_a_failed_join_is_tried_again_without_losing_quorum() {
+fn members_join_fail_and_are_replaced_without_losing_quorum() {
     // Neither a learner nor a member without a quorum answers this.
     const LIST: &str = "cd /etc/kubernetes/pki/etcd && curl --fail --silent --max-time 10 \
         --cacert ca.crt --cert healthcheck-client.crt --key healthcheck-client.key \
@@ -111,6 +108,8 @@ fn members_join_and_a_failed_join_is_tried_again_without_losing_quorum() {
     );
 
     user.reach("ready", &format!("retry {CLUSTER}"));
+    user.reach("ready", &format!("repair {CLUSTER} {first}"));
+    assert!(!cloud.nodes("control-plane").contains(&first));
     for member in cloud.nodes("control-plane") {
         assert_eq!(voters(cloud.run(&member, &listed)), 3);
         cloud.run(&member, &format!("{KUBECTL} get configmap witness"));

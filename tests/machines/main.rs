@@ -13,6 +13,7 @@ mod programs;
 mod qemu;
 mod services;
 mod tls;
+mod upkeep;
 mod user;
 
 use std::sync::LazyLock;

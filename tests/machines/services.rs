@@ -1,4 +1,4 @@
-//! What guests call: instance metadata, the WireServer, and the mirrors.
+//! What guests call: instance metadata, the WireServer, the mirrors and storage.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{ConnectInfo, FromRequestParts, Path, Query};
+use axum::body::{Body, to_bytes};
+use axum::extract::{ConnectInfo, FromRequestParts, Path, Query, Request};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use bytes::Bytes;
@@ -81,7 +82,17 @@ pub async fn start(sandbox: Sandbox, guests: Arc<Guests>) {
     let [certificate, key] =
         ["crt", "key"].map(|it| fs::read_to_string(cached(&format!("mirrors/web.{it}"))).unwrap());
     let secure = TlsListener::new(listen(MIRRORS, 443).await, &certificate, &key).unwrap();
-    tokio::spawn(axum::serve(secure, Router::new().fallback(mirror)).into_future());
+    let web = async move |request: Request| {
+        let (mut parts, body) = request.into_parts();
+        let host = parts.headers["host"].to_str().unwrap();
+        if !host.ends_with(".blob.core.windows.net") {
+            return mirror(parts.uri, parts.headers).await;
+        }
+        parts.uri = format!("https://{host}{}", parts.uri).parse().unwrap();
+        let body = to_bytes(body, usize::MAX).await.unwrap();
+        sandbox.handle(Request::from_parts(parts, body)).unwrap().map(Body::from)
+    };
+    tokio::spawn(axum::serve(secure, Router::new().fallback(web)).into_future());
 }
 
 fn check_metadata_request(headers: &HeaderMap, query: &Parameters) -> Reply<()> {

@@ -30,9 +30,10 @@ impl<'a> User<'a> {
     pub fn write_file(&self, keys: &str) {
         let cloud = self.0;
         let subscription = cloud.sandbox.account().subscription_id;
+        let version = if keys.starts_with("version:") { "" } else { "version: 1.34.3\n" };
         let file = format!(
             "apiVersion: touchpaper/v1\ndistribution: kubernetes\nname: {CLUSTER}\nregion: centralus\n\
-             subscription: {subscription}\nversion: 1.34.3\ntimeouts: {{machines: {minutes}m, cluster: {minutes}m}}\n{keys}\n",
+             subscription: {subscription}\n{version}timeouts: {{machines: {minutes}m, cluster: {minutes}m}}\n{keys}\n",
             minutes = 25 * cloud.clock.slowdown
         );
         fs::write(cloud.folder.join("cluster.yaml"), file).unwrap();
@@ -43,7 +44,7 @@ impl<'a> User<'a> {
     }
 
     /// Whether it succeeded, and the cluster as it printed it.
-    fn touchpaper(&self, line: &str) -> (bool, Value) {
+    pub fn touchpaper(&self, line: &str) -> (bool, Value) {
         let account = self.0.sandbox.account();
         let mut command = self.command(env!("CARGO_BIN_EXE_touchpaper").into());
         command.args(line.split(' ')).args(["--json", "--identity", "secret"]).envs([

@@ -1,7 +1,5 @@
 //! Changing a live cluster from its file: what every distribution can do, and what is refused.
 
-use std::sync::{Arc, Mutex};
-
 use http::Method;
 use serde_json::{Value, json};
 use touchpaper_azure::{Precondition, ScaleSet};
@@ -279,7 +277,7 @@ async fn no_secret_passes_for_unchanged_while_the_stored_ones_cannot_be_opened()
 }
 
 #[tokio::test]
-async fn members_take_turns_and_keep_the_extensions_of_others() {
+async fn members_keep_the_extensions_of_others() {
     let (world, cluster) = (World::new(), file("pools: [{name: general, count: 1}]"));
     apply(&world, &cluster).await;
     let id = machines(&world, "/control-plane-")[0].rsplitn(3, '/').nth(2).unwrap().to_owned();
@@ -290,17 +288,7 @@ async fn members_take_turns_and_keep_the_extensions_of_others() {
             list.push(json!({"name": "theirs", "properties": properties}));
         })
     });
-    let upgraded = Arc::new(Mutex::new(Vec::new()));
-    let seen = upgraded.clone();
-    world.wire.intercept(move |request| {
-        if request.uri().path().ends_with("/manualupgrade") {
-            let body: Value = serde_json::from_slice(request.body()).unwrap();
-            seen.lock().unwrap().push(body["instanceIds"].clone());
-        }
-        None
-    });
     apply(&world, &with(&cluster, &[("tags.a", "b")])).await;
-    assert_eq!(json!(*upgraded.lock().unwrap()), json!([["0"], ["1"], ["2"]]));
     assert_says(world.sandbox.inventory()[&id].pointer(ScaleSet::EXTENSIONS).unwrap(), "theirs");
 }
 

@@ -173,7 +173,7 @@ async fn the_members_bring_the_device_plugin_for_a_first_gpu_pool() {
         ],
     );
     let steps = |plan: Value| plan["steps"].as_array().unwrap().clone();
-    let expected = ["preflight", "join-model", "apply-join-model", "pool-gpu", "ready"];
+    let expected = ["preflight", "addons", "pool-gpu", "ready"];
     assert_eq!(steps(crate::apply::plan(&world, &second).await), expected);
     apply(&world, &second).await;
     let larger = with(&second, &[("pools[1].count", "2")]);

@@ -74,7 +74,8 @@ async fn a_damaged_record_does_not_replace_its_copy_which_comes_back_once_it_is_
 #[tokio::test]
 async fn a_record_that_has_not_changed_is_not_copied_again() {
     let (world, _, backup) = world();
-    world.install(&small("")).await;
+    // A Kubernetes cluster's record changes with each look at its health.
+    world.install(&crate::failures::dcos()).await;
     world.run_for(2 * A_ROUND).await;
     let before = backup.list("").await.unwrap();
     world.run_for(2 * A_ROUND).await;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use touchpaper::simulated;
+use touchpaper_azure::Clock;
 use touchpaper_cluster::Document;
+use touchpaper_sandbox::StageTimes;
 
 use crate::scale::{carry_out, to};
 use crate::support::{World, document, example};
@@ -22,6 +24,17 @@ pub fn small(more: &str) -> Document {
 pub fn file(keys: &str) -> Document {
     let head = "apiVersion: touchpaper/v1\ndistribution: kubernetes\nname: demo\nregion: centralus";
     document(&format!("{head}\n{keys}"), &[])
+}
+
+/// The keys of a file for each way in which machines are made and reached, with so many members and
+/// workers.
+pub fn each_shape(members: u32, workers: u32) -> [String; 2] {
+    [("scaleSet", false), ("virtualMachines", true)].map(|(placement, private)| {
+        format!(
+            "controlPlane: {{count: {members}, placement: {placement}}}\napi: {{private: {private}}}\n\
+             pools: [{{name: web, count: {workers}, placement: {placement}}}]\n"
+        )
+    })
 }
 
 /// How many clusters `kubeadm init` has started in each resource group.
@@ -51,6 +64,24 @@ async fn every_example_installs_and_its_destroy_leaves_only_what_was_there() {
     for path in paths {
         assert_comes_and_goes(&document(&std::fs::read_to_string(path).unwrap(), &[])).await;
     }
+}
+
+#[tokio::test]
+async fn the_example_is_ready_within_a_twentieth_of_its_critical_path() {
+    let world = World::new();
+    let (it, start) = (StageTimes::default(), world.clock.now());
+    world.submit(&demo(&[])).await;
+    while world.cluster("demo").await["state"] == "installing" {
+        world.tick().await;
+    }
+    world.expect("demo", "ready").await;
+    // Each resource takes a quarter of that stage, and three of them wait for one another.
+    let first_member = it.network * 3 / 4 + it.machines + it.node_setup + it.kubeadm_init;
+    // A Run Command tells the members to start, and takes this long to arrive.
+    let path = first_member + Duration::from_secs(30) + 2 * it.member_join + it.node_ready;
+    let taken = world.clock.now() - start;
+    println!("Ready after {taken}, of which {path:?} are the critical path.");
+    assert!(taken >= path && taken <= path.mul_f64(1.05).min(Duration::from_secs(1300)), "{taken}");
 }
 
 async fn assert_every_size_inits_once(placement: &str) {

@@ -1,4 +1,4 @@
-//! The Azure side of a Kubernetes install: the order of its changes, and what their failures say.
+//! The Azure side of a Kubernetes install: changes that Azure drops, and what their failures say.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,13 +6,11 @@ use bytes::Bytes;
 use http::{Method, Request, Response};
 use serde_json::{Value, json};
 
-use crate::support::{World, document, example};
+use crate::kubernetes::{demo, small};
+use crate::scale::{carry_out, machines, to};
+use crate::support::World;
 
 const OPERATION: &str = "https://management.azure.com/operations/scripted?api-version=2024-03-01";
-
-fn demo(set: &[(&str, &str)]) -> touchpaper_cluster::Document {
-    document(&example("kubernetes/cluster.yaml"), set)
-}
 
 fn body(request: &Request<Bytes>) -> Value {
     serde_json::from_slice(request.body()).unwrap_or_default()
@@ -36,109 +34,44 @@ fn script_operation(
     });
 }
 
-/// Machines get no extensions here, so that only Azure has a say in how a step ends.
-fn without_scripts() -> World {
-    const EXTENSIONS: &str = "/properties/virtualMachineProfile/extensionProfile/extensions";
-    let empty = |scale_set: &mut Value| {
-        if let Some(extensions) = scale_set.pointer_mut(EXTENSIONS) {
-            *extensions = json!([]);
-        }
-    };
-    let world = World::new();
-    world.wire.tamper(move |deployment| {
-        let resources = deployment["template"]["resources"].as_array_mut().unwrap();
-        resources.retain(|it| it["type"] != "Microsoft.Compute/virtualMachines/extensions");
-        resources.iter_mut().for_each(empty);
-    });
-    world.wire.intercept(move |request| {
-        if request.method() == Method::PATCH {
-            let mut patch = body(request);
-            empty(&mut patch);
-            *request.body_mut() = patch.to_string().into();
-            request.headers_mut().remove("content-length");
-        }
-        None
-    });
-    world
-}
-
 fn grows(request: &Request<Bytes>) -> bool {
     request.method() == Method::PATCH && body(request)["sku"]["capacity"].is_number()
 }
 
-/// The changes that reach a scale set from now on.
-fn record_changes(world: &World) -> Arc<Mutex<Vec<String>>> {
-    let changes = Arc::new(Mutex::new(Vec::new()));
-    let seen = changes.clone();
-    world.wire.intercept(move |request| {
-        let change = match request.uri().path() {
-            _ if grows(request) => format!("grow to {}", body(request)["sku"]["capacity"]),
-            path if path.ends_with("/manualupgrade") => "apply model".to_owned(),
-            path if path.contains("ScaleSets/") && request.method() == Method::PATCH => {
-                "change model".to_owned()
-            }
-            _ => return None,
-        };
-        seen.lock().unwrap().push(change);
-        None
-    });
-    changes
-}
-
-#[tokio::test]
-async fn members_are_added_one_by_one_after_the_first_has_the_join_model() {
-    let world = without_scripts();
-    let changes = record_changes(&world);
-    world.submit(&demo(&[])).await;
-    world.run_to_step("demo", "ready").await;
-    assert_eq!(*changes.lock().unwrap(), ["change model", "apply model", "grow to 2", "grow to 3"]);
-    world.destroy("demo").await;
-}
-
-#[tokio::test]
-async fn azure_takes_the_networks_and_machines_of_the_examples() {
-    for name in ["private", "mixed-pools"] {
-        let (world, document) =
-            (without_scripts(), document(&example(&format!("kubernetes/{name}.yaml")), &[]));
-        world.submit(&document).await;
-        world.run_to_step(&document.cluster.name, "ready").await;
-        world.destroy(&document.cluster.name).await;
-    }
-}
-
 #[tokio::test]
 async fn a_change_that_azure_forgets_or_drops_is_made_again() {
-    let world = without_scripts();
+    let world = World::new();
+    world.install(&small("")).await;
     let forgotten = (404, json!({"error": {"code": "NotFound", "message": "No such operation."}}));
     let dropped = (
         200,
         json!({"status": "Failed", "error": {"code": "InternalExecutionError", "message": "Later."}}),
     );
+    let changes = Arc::new(Mutex::new(0));
+    let seen = changes.clone();
+    world.wire.intercept(move |request| {
+        *seen.lock().unwrap() += u32::from(grows(request));
+        None
+    });
     script_operation(&world, grows, vec![forgotten, dropped]);
-    let changes = record_changes(&world);
-    world.submit(&demo(&[])).await;
-    world.run_to_step("demo", "pools").await;
-    assert_eq!(changes.lock().unwrap()[2..], ["grow to 2", "grow to 3"]);
+    carry_out(&world, "scale", to("general", 2), "ready").await;
+    assert_eq!((*changes.lock().unwrap(), machines(&world, "/general-").len()), (3, 2));
 }
 
 #[tokio::test]
-async fn a_member_that_fails_to_join_fails_its_step_with_the_scripts_words() {
-    let world = without_scripts();
+async fn a_worker_that_fails_to_join_fails_its_step_with_the_scripts_words() {
+    let world = World::new();
+    world.install(&small("")).await;
     let error = json!({"code": "VMExtensionProvisioningError", "message": "[stderr]\nkubeadm join did not finish."});
     script_operation(&world, grows, vec![(200, json!({"status": "Failed", "error": error}))]);
-    let cluster = world.try_install(&demo(&[])).await;
-    assert_eq!(
-        (&cluster["state"], &cluster["error"]["step"]),
-        (&json!("failed"), &json!("member-2"))
-    );
-    assert!(
-        cluster["error"]["message"].as_str().unwrap().ends_with("kubeadm join did not finish.")
-    );
+    let error = carry_out(&world, "scale", to("general", 2), "failed").await["error"].take();
+    assert_eq!(error["step"], "add-machines");
+    assert!(error["message"].as_str().unwrap().ends_with("kubeadm join did not finish."));
 }
 
 #[tokio::test]
 async fn a_private_cluster_is_asked_again_until_its_nodes_are_ready() {
-    let world = without_scripts();
+    let world = World::new();
     world.submit(&demo(&[("api.private", "true")])).await;
     world.run_to_step("demo", "pools").await;
     let uid = world.app.engine.store.summaries().await.unwrap().remove(0).uid;

@@ -57,21 +57,45 @@ pub fn decoded(text: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
 }
 
-/// Rewrites the files whose paths end so, in each extension's script that says `start`.
-fn editing(start: &str, ending: &'static str, edit: fn(&str) -> String) -> Change {
-    let mark = format!("/etc/touchpaper/start {}", BASE64_STANDARD.encode(format!("{start}\n")));
+/// Rewrites the files whose paths end so, in each command and each extension's script.
+fn editing(ending: &'static str, edit: fn(&str) -> String) -> Change {
     let edit_line = move |line: &str| match line.rsplit_once(' ') {
         Some((head, contents)) if head.starts_with("#file") && head.ends_with(ending) => {
-            format!("{head} {}\n", BASE64_STANDARD.encode(edit(&decoded(contents).unwrap())))
+            format!("{head} {}", BASE64_STANDARD.encode(edit(&decoded(contents).unwrap())))
         }
-        _ => format!("{line}\n"),
+        _ => line.to_owned(),
     };
     everywhere(move |value| {
-        if let Some(script) = value.as_str().and_then(decoded).filter(|it| it.contains(&mark)) {
-            *value =
-                BASE64_STANDARD.encode(String::from_iter(script.lines().map(edit_line))).into();
+        let edited = |text: &str| {
+            text.contains("#file ")
+                .then(|| Vec::from_iter(text.split('\n').map(edit_line)).join("\n"))
+        };
+        let Some(text) = value.as_str() else { return };
+        let encoded = || Some(BASE64_STANDARD.encode(edited(&decoded(text)?)?));
+        if let Some(new) = edited(text).or_else(encoded) {
+            *value = new.into();
         }
     })
+}
+
+/// Lets `change` edit each Run Command for a machine whose id ends so.
+fn tamper_with_commands(world: &World, machine: &'static str, mut change: Change) {
+    world.wire.intercept(move |request| {
+        let target = request.uri().path().split_once("/runCommands/");
+        if request.method() == Method::PUT && target.is_some_and(|(id, _)| id.ends_with(machine)) {
+            let mut body: Value = serde_json::from_slice(request.body()).unwrap();
+            change(&mut body);
+            *request.body_mut() = body.to_string().into();
+            request.headers_mut().remove("content-length");
+        }
+        None
+    });
+}
+
+fn with_edited_commands(machine: &'static str, change: Change) -> World {
+    let world = World::new();
+    tamper_with_commands(&world, machine, change);
+    world
 }
 
 fn with_field(document: &str, pointer: &str, to: &str) -> String {
@@ -109,13 +133,13 @@ async fn cloud_init_on_a_flatcar_image_brings_no_boot_files() {
 
 #[tokio::test]
 async fn a_member_needs_a_disk_for_etcd() {
-    assert_fails(small(""), setting("dataDisks", json!([])), "control-plane", &["LUN 0"]).await;
+    assert_fails(small(""), setting("dataDisks", json!([])), "members", &["LUN 0"]).await;
 }
 
 #[tokio::test]
 async fn a_ca_without_its_key_starts_no_cluster() {
-    let change = editing("init", "/etcd/ca.key", |_| String::new());
-    assert_fails(small(""), change, "control-plane", &["failure loading etcd/ca.crt"]).await;
+    let world = with_edited_commands("", editing("/etcd/ca.key", |_| String::new()));
+    assert_install_fails(&world, &small(""), "members", &["failure loading etcd/ca.crt"]).await;
 }
 
 #[tokio::test]
@@ -125,13 +149,13 @@ async fn the_first_member_cannot_reach_itself_through_the_internal_balancer() {
             *value = BASE64_STANDARD.encode(text.replace("touchpaper-network.service", "x")).into();
         }
     });
-    assert_fails(small(""), change, "control-plane", &[":6443: i/o timeout"]).await;
+    assert_fails(small(""), change, "members", &[":6443: i/o timeout"]).await;
 }
 
 #[tokio::test]
 async fn without_a_rule_for_6443_the_second_member_neither_joins_nor_inits() {
     let change = without(|item| item["properties"]["frontendPort"] == 6443);
-    let world = assert_fails(demo(&[]), change, "member-2", &["no other member answers"]).await;
+    let world = assert_fails(demo(&[]), change, "members", &["no other member answers"]).await;
     assert_eq!(inits(&world), [1]);
 }
 
@@ -149,7 +173,7 @@ async fn without_a_security_rule_for_6443_the_public_api_never_answers() {
 
 #[tokio::test]
 async fn a_worker_with_the_wrong_token_is_not_let_in() {
-    let change = editing("join", "/join.yaml", |join| {
+    let change = editing("/join.yaml", |join| {
         with_field(join, "/discovery/bootstrapToken/token", "abcdef.0123456789abcdef")
     });
     let words = ["could not find a JWS signature", "kubeadm join did not finish"];
@@ -158,7 +182,7 @@ async fn a_worker_with_the_wrong_token_is_not_let_in() {
 
 #[tokio::test]
 async fn a_worker_with_the_wrong_hash_does_not_trust_the_cluster() {
-    let change = editing("join", "/join.yaml", |join| {
+    let change = editing("/join.yaml", |join| {
         with_field(join, "/discovery/bootstrapToken/caCertHashes/0", &format!("sha256:{:064}", 0))
     });
     assert_fails(small(""), change, "pools", &["none of the public keys"]).await;
@@ -166,35 +190,16 @@ async fn a_worker_with_the_wrong_hash_does_not_trust_the_cluster() {
 
 #[tokio::test]
 async fn a_joining_member_needs_every_ca() {
-    let (mut certificate, mut key) = (
-        editing("join", "/front-proxy-ca.crt", |_| String::new()),
-        editing("join", "/front-proxy-ca.key", |_| String::new()),
-    );
-    let change = Box::new(move |deployment: &mut Value| {
-        certificate(deployment);
-        key(deployment);
-    });
-    assert_fails(single_members(), change, "join", &["front-proxy-ca.crt: no such file"]).await;
+    let world = with_edited_commands("-1", editing("/front-proxy-ca.crt", |_| String::new()));
+    tamper_with_commands(&world, "-1", editing("/front-proxy-ca.key", |_| String::new()));
+    let words = ["front-proxy-ca.crt: no such file"];
+    assert_install_fails(&world, &single_members(), "members", &words).await;
 }
 
 #[tokio::test]
 async fn members_that_join_together_are_refused_by_etcd() {
-    let change = everywhere(|resource| {
-        let is_extension = resource["type"] == "Microsoft.Compute/virtualMachines/extensions";
-        if is_extension && !resource["name"].as_str().unwrap().contains("-0/") {
-            resource["dependsOn"] = json!([]);
-        }
-    });
-    assert_fails(single_members(), change, "join", &["too many learner members"]).await;
-}
-
-#[tokio::test]
-async fn members_that_all_have_the_init_script_make_a_cluster_each() {
-    let world = World::new();
-    world.wire.tamper(setting("capacity", json!(3)));
-    world.submit(&file("")).await;
-    world.run_to_step("demo", "join-model").await;
-    assert_eq!(inits(&world), [3]);
+    let world = with_edited_commands("", editing("/touchpaper/before", |_| String::new()));
+    assert_install_fails(&world, &single_members(), "members", &["too many learner members"]).await;
 }
 
 /// Takes away the cloud provider's role assignments whose ids contain `scope`.
@@ -246,7 +251,7 @@ async fn without_a_role_on_the_users_network_a_cluster_is_ready_but_gets_no_load
 #[tokio::test]
 async fn without_the_right_to_the_key_an_api_with_kms_never_starts() {
     let (world, cluster) = (losing_roles("/vaults/"), small("encryption: {type: kms}"));
-    assert_install_fails(&world, &cluster, "control-plane", &["kms-providers", "Forbidden"]).await;
+    assert_install_fails(&world, &cluster, "members", &["kms-providers", "Forbidden"]).await;
 }
 
 /// The app asks the first directly, and the second from within.
@@ -254,21 +259,8 @@ fn public_and_private(more: &str) -> [Document; 2] {
     [false, true].map(|private| small(&format!("api: {{private: {private}}}\n{IMPATIENT}\n{more}")))
 }
 
-/// The join script's copy is edited too, because a member takes it up in place of its first.
 fn editing_azure_json(edit: fn(&str) -> String) -> World {
-    let world = World::new();
-    world.wire.tamper(editing("init", "/azure.json", edit));
-    let mut change = editing("join", "/azure.json", edit);
-    world.wire.intercept(move |request| {
-        if request.method() == Method::PATCH && request.uri().path().contains("/control-plane") {
-            let mut body: Value = serde_json::from_slice(request.body()).unwrap();
-            change(&mut body);
-            *request.body_mut() = body.to_string().into();
-            request.headers_mut().remove("content-length");
-        }
-        None
-    });
-    world
+    with_edited_commands("", editing("/azure.json", edit))
 }
 
 #[tokio::test]
@@ -296,11 +288,9 @@ async fn a_cloud_provider_with_the_wrong_secret_readies_no_cluster() {
 #[tokio::test]
 async fn a_containerd_that_cannot_find_the_cni_plugins_runs_no_dns() {
     for cluster in public_and_private("") {
-        let change = Box::new(|deployment: &mut Value| {
-            for start in ["init", "join"] {
-                editing(start, "/config.toml", |it| it.replace("bin_dir", "# bin_dir"))(deployment);
-            }
-        });
-        assert_fails(cluster, change, "ready", &["CoreDNS to be available"]).await;
+        let change = || editing("/config.toml", |it| it.replace("bin_dir", "# bin_dir"));
+        let world = with_edited_commands("", change());
+        world.wire.tamper(change());
+        assert_install_fails(&world, &cluster, "ready", &["CoreDNS to be available"]).await;
     }
 }

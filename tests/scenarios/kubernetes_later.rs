@@ -5,14 +5,15 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{Method, Request};
 use serde_json::{Value, json};
 use touchpaper_sandbox::Login;
 use touchpaper_sandbox::arm::{Resource, id};
 
+use crate::apply::apply;
 use crate::kubernetes::{demo, inits, small};
 use crate::kubernetes_broken::decoded;
+use crate::scale::{carry_out, to};
 use crate::support::{World, document};
 
 const MODEL: &str = "/properties/virtualMachineProfile";
@@ -69,29 +70,27 @@ async fn ready_nodes(world: &World) -> usize {
 }
 
 #[tokio::test]
-async fn a_node_that_joins_a_month_later_still_gets_in() {
+async fn a_month_later_a_machine_gets_in_by_a_scale_and_not_by_the_token_of_the_install() {
     let world = World::new();
     world.install(&small("version: 1.35.4")).await;
     assert_eq!(ask(&world, "/version").await.unwrap()["gitVersion"], "v1.35.4");
     wait(&world, Duration::from_hours(31 * 24));
-    change(
-        &world,
-        Method::PATCH,
-        &scale_set(&world, "general").id,
-        &json!({"sku": {"capacity": 2}}),
-    );
+    let grow = json!({"sku": {"capacity": 2}});
+    change(&world, Method::PATCH, &scale_set(&world, "general").id, &grow);
+    assert_eq!(ready_nodes(&world).await, 2);
+    carry_out(&world, "scale", to("general", 2), "ready").await;
     assert_eq!(ready_nodes(&world).await, 3);
 }
 
 #[tokio::test]
-async fn the_first_member_and_a_worker_rejoin_after_a_reimage() {
+async fn after_a_reimage_a_new_worker_rejoins_and_the_first_member_starts_no_cluster() {
     let world = World::new();
     world.install(&demo(&[])).await;
     for set in ["control-plane", "general"] {
         let path = format!("{}/virtualMachines/0/reimage", scale_set(&world, set).id);
         change(&world, Method::POST, &path, &json!({}));
     }
-    assert_eq!((ready_nodes(&world).await, inits(&world)), (6, vec![1]));
+    assert_eq!((ready_nodes(&world).await, inits(&world)), (5, vec![1]));
 }
 
 #[tokio::test]
@@ -147,7 +146,7 @@ fn discovery(world: &World) -> Value {
 #[tokio::test]
 async fn a_pool_joins_the_control_plane_of_another_cluster() {
     let world = World::new();
-    world.install(&small("")).await;
+    world.install(&small("version: '1.34'")).await;
     let (discovery, network) =
         (discovery(&world), resource(&world, "Microsoft.Network/virtualNetworks", "demo"));
     let guest = json!({
@@ -172,21 +171,6 @@ async fn a_pool_joins_the_control_plane_of_another_cluster() {
     assert_eq!(ready_nodes(&world).await, 2);
 }
 
-/// Sends the members their extension again, with one text in `azure.json` replaced.
-fn resend_extension(world: &World, old: &str, new: &str) {
-    let set = scale_set(world, "control-plane");
-    let mut profile = set.body.pointer(&format!("{MODEL}/extensionProfile")).unwrap().clone();
-    let script = profile.pointer_mut("/extensions/0/properties/protectedSettings/script").unwrap();
-    let text = decoded(script.as_str().unwrap()).unwrap();
-    let (_, file) = text.lines().find_map(|line| line.split_once("/azure.json ")).unwrap();
-    let edited = BASE64_STANDARD.encode(decoded(file).unwrap().replace(old, new));
-    *script = BASE64_STANDARD.encode(text.replace(file, &edited)).into();
-    let patch = json!({"properties": {"virtualMachineProfile": {"extensionProfile": profile}}});
-    change(world, Method::PATCH, &set.id, &patch);
-    let upgrade = format!("{}/manualupgrade", set.id);
-    change(world, Method::POST, &upgrade, &json!({"instanceIds": ["0"]}));
-}
-
 #[tokio::test]
 async fn the_cloud_provider_puts_its_tags_back_until_its_member_gets_new_ones() {
     let world = World::new();
@@ -207,7 +191,7 @@ async fn the_cloud_provider_puts_its_tags_back_until_its_member_gets_new_ones() 
     retag(json!({"team": "blue", "own": "kept"}));
     assert_eq!(teams(), ["red", "red"]);
 
-    resend_extension(&world, "\"red\"", "\"blue\"");
+    apply(&world, &small("tags: {team: blue}")).await;
     assert_eq!(teams(), ["blue", "blue"]);
     assert_eq!(tagged().map(|it| it.body["tags"]["own"].clone()), ["kept", "kept"]);
 
@@ -238,11 +222,12 @@ async fn the_cloud_provider_works_again_once_its_member_gets_the_new_client_secr
     let errors = world.sandbox.cloud_provider_errors().concat();
     assert!(errors.contains("Invalid client secret"), "{errors}");
 
-    resend_extension(&world, "first-one", "second-one");
+    apply(&world, &small(&identity.replace("first-one", "second-one"))).await;
     assert_eq!(world.sandbox.cloud_provider_errors(), [""; 0]);
+    // A controller that could not sign in would go on losing the Lease.
     let path =
         "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cloud-controller-manager";
-    // A controller that could not sign in would go on losing the Lease.
+    wait(&world, Duration::from_hours(1));
     assert_eq!(ask(&world, path).await.unwrap()["spec"]["leaseTransitions"], 1);
     assert_eq!(inits(&world), [1]);
 }

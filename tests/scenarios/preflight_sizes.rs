@@ -252,8 +252,8 @@ async fn masters_leave_a_chosen_zone_for_which_azure_refuses_the_whole_template(
 #[tokio::test]
 async fn a_chosen_size_that_azure_refuses_is_replaced_where_no_machine_has_it_yet() {
     let cases = [
-        (kubernetes(&[]), "join-model", ["D4as_v5", "D4s_v5"]),
-        (dcos(&[]), "network", ["D2s_v5", "D4as_v5"]),
+        (kubernetes(&[]), "network", &["D4as_v5"][..]),
+        (dcos(&[]), "network", &["D2s_v5", "D4as_v5"]),
     ];
     for (document, step, expected) in cases {
         let world = World::new();

@@ -17,8 +17,9 @@ use touchpaper_cluster::Overrides;
 
 use crate::power::powers;
 use crate::released_states::{About, unpack};
-use crate::scale::{ask, to};
+use crate::scale::{self, ask, to};
 use crate::support::World;
+use crate::users::{credential, may_read};
 
 /// Runs only the states whose `story/name` has this text.
 const FILTER: &str = "TOUCHPAPER_STATES";
@@ -180,6 +181,9 @@ async fn check_state(state: &Path) {
     if about.end.cluster["state"] != "destroyed" {
         assert_is_usable(&world, &about).await;
         grow(&world).await;
+        if is_last_of_an_install(state) {
+            keep_up(&world).await;
+        }
         let (status, reply) = world.call(Method::DELETE, "/clusters/demo", "").await;
         assert_eq!(status, 202, "{reply:#}");
         run_until(&world, "destroyed").await;
@@ -216,6 +220,7 @@ async fn assert_is_usable(world: &World, About { file, end, .. }: &About) {
     if cluster["distribution"] != "dcos" {
         let (status, reply) = ask(world, "credentials", Value::Null).await;
         assert!(status == 200 && reply["kubeconfig"].is_string(), "{status} {:#}", reply["error"]);
+        run_until(world, "ready").await;
     }
 
     let (set, bundle) = (file.set.clone(), file.bundle.clone());
@@ -235,6 +240,41 @@ async fn grow(world: &World) {
     assert_eq!(request(world, "scale", to(pool, count)).await["pools"][pool], count);
     let after = machines(&resources(world));
     assert!(after.is_superset(&before) && after.len() == before.len() + 1, "{after:#?}");
+}
+
+fn is_last_of_an_install(state: &Path) -> bool {
+    state.to_string_lossy().contains(".install.end.")
+}
+
+/// What a later release has learnt to do for a cluster, it does for this one too.
+async fn keep_up(world: &World) {
+    let cluster = world.cluster("demo").await;
+    if cluster["distribution"] == "dcos" {
+        return;
+    }
+    let ann = credential(world, json!({"user": "ann"})).await;
+    world.settle().await;
+    assert!(may_read(world, &ann, "/api/v1/nodes"));
+    request(world, "revoke", json!({"user": "ann"})).await;
+    assert!(!may_read(world, &ann, "/api/v1/nodes"));
+    if cluster["distribution"] == "openshift" {
+        return;
+    }
+    for _ in 0..10 {
+        world.sleep_for(Duration::from_hours(50 * 24)).await;
+    }
+    let cluster = world.expect("demo", "ready").await;
+    assert_eq!((&cluster["health"], &cluster["conditions"]), (&json!("healthy"), &json!([])));
+
+    let nodes = Vec::from_iter(world.sandbox.kubernetes_nodes().into_keys());
+    let members = world.sandbox.etcd_voters()[0].0;
+    for node in nodes.last().into_iter().chain(nodes.first().filter(|_| members > 1)) {
+        request(world, "repair", json!({"node": node})).await;
+    }
+    world.sandbox.break_machine(&scale::machines(world, "/control-plane-")[0]);
+    world.run_for(Duration::from_mins(10)).await;
+    request(world, "restore", Value::Null).await;
+    assert_eq!(world.sandbox.etcd_voters(), [(members, members)]);
 }
 
 async fn request(world: &World, action: &str, body: Value) -> Value {

@@ -13,7 +13,7 @@ use touchpaper_sandbox::arm::{Failure, Fault};
 use crate::failures::{MACHINES, NETWORKS, assert_says, dcos, each_distribution, error_of, plant};
 use crate::kubernetes::{file, inits, small};
 use crate::kubernetes_broken::decoded;
-use crate::kubernetes_later::{change, scale_set, wait};
+use crate::kubernetes_later::{change, scale_set};
 use crate::openshift::{bundled, demo};
 use crate::sandbox_says_no::with_a_stale_signature;
 use crate::support::{World, document, example};
@@ -100,7 +100,7 @@ async fn only_the_machine_that_failed_is_made_again() {
 }
 
 #[tokio::test]
-async fn a_member_that_has_run_init_stays_when_its_neighbour_is_replaced() {
+async fn no_member_runs_init_until_its_failed_neighbour_is_replaced() {
     let world = World::new();
     world.submit(&file("controlPlane: {placement: virtualMachines}")).await;
     world.run_to_step("demo", "network").await;
@@ -108,16 +108,17 @@ async fn a_member_that_has_run_init_stays_when_its_neighbour_is_replaced() {
     let failure = Failure::of(MACHINES, Fault::conflict("AllocationFailed", "No room."));
     plant(&world, Failure { times: Some(1), id_contains: format!("plane-{uid:.6}-1"), ..failure });
     assert_eq!(error_of(&world).await["step"], "control-plane");
-    assert_eq!(inits(&world), [1]);
+    assert_eq!(inits(&world), [0; 0]);
     assert_none(&retry(&world).await, &NETWORK_KINDS);
     assert_eq!(inits(&world), [1]);
 }
 
 #[tokio::test]
 async fn a_scale_sets_failed_instance_is_reimaged_and_init_runs_once() {
-    for step in ["control-plane", "member-2", "pools"] {
-        let world = World::new();
-        world.submit(&file("pools: [{name: general, count: 1}]")).await;
+    // Every machine is made at once, so all of them fail.
+    for keys in ["", "pools: [{name: general, count: 1}]"] {
+        let (world, step) = (World::new(), "control-plane");
+        world.submit(&file(keys)).await;
         world.run_to_step("demo", step).await;
         let balancers = |change: fn(&mut Value)| {
             world.sandbox.change(|azure| {
@@ -135,7 +136,7 @@ async fn a_scale_sets_failed_instance_is_reimaged_and_init_runs_once() {
 
         balancers(|it| it["outboundRules"] = it["hidden"].take());
         assert_none(&retry(&world).await, &NETWORK_KINDS);
-        assert_eq!(inits(&world), [1], "{step}");
+        assert_eq!(inits(&world), [1], "{keys}");
     }
 }
 
@@ -152,13 +153,11 @@ async fn run_until(world: &World, is_reached: impl Fn() -> bool) {
 /// An install of three members that has failed, because `fault` befell the one of this number.
 async fn with_a_failed_member(placement: &str, number: usize, fault: fn(&Sandbox)) -> World {
     let world = World::new();
-    // The deadline is later than the one at which Azure gives up on an extension.
-    let settings = format!("controlPlane: {{placement: {placement}}}\ntimeouts: {{machines: 3h}}");
-    world.submit(&file(&settings)).await;
+    world.submit(&file(&format!("controlPlane: {{placement: {placement}}}"))).await;
     run_until(&world, || world.sandbox.etcd_voters() == [(number - 1, number - 1)]).await;
     fault(&world.sandbox);
     let error = error_of(&world).await;
-    assert!(error["code"].as_str().unwrap().starts_with("VMExtension"), "{error:#}");
+    assert_eq!(error["step"], "members", "{error:#}");
     world
 }
 
@@ -177,61 +176,31 @@ async fn a_voter_whose_join_fails_leaves_etcd_at_once() {
 }
 
 #[tokio::test]
-async fn a_voter_whose_join_was_cut_leaves_etcd_before_it_is_reimaged_or_reset() {
+async fn a_voter_whose_join_was_cut_leaves_etcd_before_it_is_reset() {
     for placement in PLACEMENTS {
         for number in [2, 3] {
             let world =
                 with_a_failed_member(placement, number, Sandbox::cut_next_member_join).await;
-            assert_eq!(world.sandbox.etcd_voters(), [(number, number)]);
+            assert_eq!(world.sandbox.etcd_voters(), [(3, 3)]);
             assert_a_retry_makes_three_voters(&world).await;
         }
     }
 }
 
 #[tokio::test]
-async fn a_reimage_of_the_second_voter_by_hand_ends_the_quorum() {
+async fn no_member_is_reset_until_another_confirms_that_etcd_has_let_it_go() {
     let world = with_a_failed_member("scaleSet", 2, Sandbox::cut_next_member_join).await;
-    let path = format!("{}/virtualMachines/1/reimage", scale_set(&world, "control-plane").id);
-    change(&world, Method::POST, &path, &json!({}));
-    assert_eq!(world.sandbox.etcd_voters(), [(1, 2)]);
-}
-
-#[tokio::test]
-async fn no_member_is_reimaged_until_another_confirms_that_etcd_has_let_it_go() {
-    for (stopped, reason) in [(0, "no other instance"), (1, "etcdserver: no leader")] {
-        let world = with_a_failed_member("scaleSet", 2, Sandbox::cut_next_member_join).await;
-        let set = scale_set(&world, "control-plane").id;
-        let power = |action| {
-            let ids = json!({"instanceIds": [stopped.to_string()]});
-            change(&world, Method::POST, &format!("{set}/{action}"), &ids);
-        };
-        power("poweroff");
-        ask_for_retry(&world).await;
-        let error = error_of(&world).await;
-        assert_eq!(error["code"], "UnsafeToReimage", "{error:#}");
-        assert_says(&error, reason);
-
-        power("start");
-        assert_eq!(world.sandbox.etcd_voters(), [(2, 2)]);
-        assert_a_retry_makes_three_voters(&world).await;
-    }
-}
-
-#[tokio::test]
-async fn a_confirmation_that_is_read_late_is_asked_for_again() {
-    let world = with_a_failed_member("scaleSet", 2, Sandbox::cut_next_member_join).await;
-    let commands = Arc::new(Mutex::new(0));
-    let seen = commands.clone();
-    world.wire.intercept(move |request| {
-        *seen.lock().unwrap() += usize::from(request.uri().path().ends_with("/runCommand"));
-        None
-    });
+    let set = scale_set(&world, "control-plane").id;
+    let power = |action| {
+        change(&world, Method::POST, &format!("{set}/{action}"), &json!({"instanceIds": ["0"]}));
+    };
+    power("poweroff");
     ask_for_retry(&world).await;
-    run_until(&world, || *commands.lock().unwrap() > 0).await;
-    wait(&world, Duration::from_mins(30));
-    world.settle().await;
-    world.expect("demo", "ready").await;
-    assert_eq!(*commands.lock().unwrap(), 2);
+    assert_says(&error_of(&world).await, "nothing was reset");
+
+    power("start");
+    assert_eq!(world.sandbox.etcd_voters(), [(3, 3)]);
+    assert_a_retry_makes_three_voters(&world).await;
 }
 
 #[tokio::test]

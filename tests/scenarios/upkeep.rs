@@ -114,7 +114,7 @@ async fn a_full_queue_delays_only_the_events_and_a_failed_install_expires_too() 
 #[tokio::test]
 async fn our_dns_record_is_restored_and_other_drift_is_only_reported() {
     let world = World::new();
-    world.install(&small(&[])).await;
+    world.install(&small(&[("backup.enabled", "false")])).await;
     // The cluster is still making a load balancer of its own.
     after(&world, Duration::ZERO).await;
     let whole = world.sandbox.inventory();
@@ -123,9 +123,6 @@ async fn our_dns_record_is_restored_and_other_drift_is_only_reported() {
     });
     after(&world, Duration::from_hours(1)).await;
     assert_eq!((world.sandbox.inventory(), conditions(&world).await), (whole, BTreeSet::new()));
-
-    after(&world, Duration::from_hours(340 * 24)).await;
-    assert_eq!(conditions(&world).await, ["CertificateExpiring".to_owned()].into());
 
     let machines = world
         .sandbox
@@ -137,7 +134,7 @@ async fn our_dns_record_is_restored_and_other_drift_is_only_reported() {
     after(&world, Duration::from_hours(1)).await;
     assert_eq!(
         conditions(&world).await,
-        ["CertificateExpiring", "ClusterUnhealthy", "MachineMissing"].map(String::from).into()
+        ["ClusterUnhealthy", "MachineMissing"].map(String::from).into()
     );
     assert_eq!(world.sandbox.inventory(), damaged);
 
@@ -231,13 +228,11 @@ async fn the_hourly_search_for_orphans_goes_on_past_a_subscription_that_it_canno
 }
 
 #[tokio::test]
-async fn a_certificate_is_warned_of_until_and_after_it_expires_whether_or_not_the_api_is_reached() {
-    for (set, is_stopped) in [(&[][..], false), (&[], true), (&[("api.private", "true")], false)] {
+async fn a_stopped_clusters_certificate_is_warned_of_until_and_after_it_expires() {
+    for set in [&[][..], &[("api.private", "true")]] {
         let world = World::new();
         world.install(&crate::kubernetes::demo(set)).await;
-        if is_stopped {
-            crate::scale::carry_out(&world, "stop", Value::Null, "stopped").await;
-        }
+        crate::scale::carry_out(&world, "stop", Value::Null, "stopped").await;
         let in_days = async |days: u64| {
             for span in [Duration::from_hours(24 * days), Duration::from_hours(1)] {
                 after(&world, span).await;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::changes::Change;
 use crate::run::Run;
 use crate::story::Operation;
 use crate::subjects::Distribution;
@@ -14,6 +15,8 @@ const BUDGET: usize = 1;
 pub struct Capacity {
     /// The start of the names of a Kubernetes control plane's nodes.
     members: Option<String>,
+    /// How many of them may be out at one time.
+    members_out: usize,
     /// The fewest schedulable nodes that its first pool may have.
     nodes: Option<usize>,
     /// Each with the serial number that tells it from a successor.
@@ -59,12 +62,21 @@ impl Run {
         let count = self.file().count();
         let capacity = &mut self.cluster_mut().capacity;
         capacity.nodes = capacity.nodes.map(|fewest| fewest.min(count));
-        if operation == Operation::Destroy {
-            *capacity = Capacity::default();
-        } else if operation.change().is_some_and(|change| change.may_remove_machines()) {
-            let of_control_plane =
-                |id: &str| id.contains("/control-plane-") || id.contains("master-");
-            capacity.machines.retain(|(id, _)| of_control_plane(id));
+        let of_control_plane = |id: &str| id.contains("/control-plane-") || id.contains("master-");
+        if matches!(operation, Operation::RepairMember | Operation::Apply(Change::Release)) {
+            capacity.members_out = 1;
+        }
+        match operation {
+            Operation::Destroy | Operation::Restore => *capacity = Capacity::default(),
+            Operation::RepairMember => capacity.machines.retain(|(id, _)| !of_control_plane(id)),
+            Operation::RepairWorker => {
+                capacity.machines.retain(|(id, _)| of_control_plane(id));
+                capacity.nodes = None;
+            }
+            _ if operation.change().is_some_and(|change| change.may_remove_machines()) => {
+                capacity.machines.retain(|(id, _)| of_control_plane(id));
+            }
+            _ => {}
         }
     }
 
@@ -83,7 +95,17 @@ impl Run {
         }
         if let Some(start) = &capacity.members {
             let counts = sandbox.node_counts(start).unwrap();
-            assert!(counts.is_sorted_by_key(|it| it.ready), "no member is lost: {counts:?}");
+            let mut most = 0;
+            for count in &counts {
+                most = most.max(count.ready);
+                assert!(
+                    count.ready + capacity.members_out >= most,
+                    "no member is lost: {counts:?}"
+                );
+                // An only member has no other to serve while it restarts.
+                let holds = count.has_quorum || most <= capacity.members_out;
+                assert!(holds, "etcd keeps its quorum: {counts:?}");
+            }
         }
         if let Some(fewest) = capacity.nodes {
             let counts = sandbox.node_counts(&file.pool()).unwrap();

@@ -28,6 +28,8 @@ pub enum Change {
     IdentitySecret,
     /// Of DC/OS.
     Version,
+    /// Of Kubernetes, to the next minor version each time.
+    Release,
 }
 
 /// Among the lines of `Sandbox::describe` that have `place`, some have the text that the file asks
@@ -49,7 +51,7 @@ impl Change {
         [Self::Size, Self::Image, Self::Disks, Self::Labels, Self::Taints, Self::Flags];
 
     pub fn replaces_machines(self) -> bool {
-        Self::OF_THE_MODEL.contains(&self) || self == Self::RegistrySecret
+        Self::OF_THE_MODEL.contains(&self) || matches!(self, Self::RegistrySecret | Self::Release)
     }
 
     pub fn may_remove_machines(self) -> bool {
@@ -60,7 +62,7 @@ impl Change {
         matches!(self, Self::Count | Self::Pool | Self::Disks | Self::Addresses)
     }
 
-    /// What it sets in the file. `File` sets the counts and the second pool.
+    /// What it sets in the file. `File` sets the counts, the release and the second pool.
     pub fn settings(self, subject: Subject) -> &'static [(&'static str, &'static str)] {
         match (self, subject.distribution()) {
             (Self::Ttl, _) => &[("ttl", "500h")],
@@ -73,7 +75,7 @@ impl Change {
             (Self::Timeouts, _) => &[("timeouts.cluster", "2h")],
             (Self::Protect, _) => &[("ttl", ""), ("protect", "true")],
             (Self::Tags, _) => &[("tags.stage", "tag-second"), ("tags.added", "tag-added")],
-            (Self::Count | Self::Pool, _) => &[],
+            (Self::Count | Self::Pool | Self::Release, _) => &[],
             (Self::Addresses, Distribution::Dcos) => &[("tfvars.admin_ips[0]", ADDRESSES)],
             _ if (self, subject) == (Self::Addresses, Subject::PrivateKubernetes) => {
                 &[("ssh.allowedAddresses", ADDRESSES)]

@@ -110,6 +110,13 @@ fn new_tags_do_not_hide_that_a_new_machine_has_failed() {
 }
 
 #[test]
+fn each_message_of_upkeep_may_come_twice() {
+    for (subject, acts) in Story::upkeep() {
+        Story { by_queue: true, ..Story::around(subject, &acts) }.run(Twins(0)).passed();
+    }
+}
+
+#[test]
 fn clusters_that_share_a_zone_and_a_principal_come_and_go_together() {
     let subjects = vec![Subject::Bundle, Subject::BundleInUsersGroup, Subject::Kubernetes];
     let story = Story::new(subjects[0], &together(subjects.len(), &[Install, Destroy]));
@@ -151,6 +158,20 @@ fn a_worker_may_crash_at_any_call_of_a_corrected_install() {
         strikes.cover(format!("{subject:?} {obstacle:?}"), &story, &[1]);
     }
     strikes.report("Corrected installs");
+}
+
+#[test]
+#[ignore = "takes minutes; .ci/run includes it"]
+fn a_worker_may_crash_at_any_call_of_upkeep_or_of_an_upgrade() {
+    let strikes = Strikes::new(Fault::CrashAfter, outside_loops);
+    for (subject, acts) in Story::upkeep() {
+        let (last, story) = (acts.len(), Story::around(subject, &acts));
+        let scope = format!("{subject:?} {:?}", acts[last - 1]);
+        strikes.cover(scope, &Story { round: last..last + 1, ..story }, &[last]);
+    }
+    let story = Story::around(Subject::ThreeMembers, &[Finish(Apply(Change::Release))]);
+    strikes.cover("ThreeMembers Release".to_owned(), &Story { round: 0..0, ..story }, &[1]);
+    strikes.report("Upkeep");
 }
 
 #[test]

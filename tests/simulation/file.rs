@@ -21,6 +21,8 @@ const LONG_TIMEOUTS: [(&str, &str); 4] = [
     ("timeouts.dns", "30m"),
 ];
 
+const RELEASES: [&str; 3] = ["1.34.3", "1.35.4", "1.36.4"];
+
 pub type Bundle = BTreeMap<String, String>;
 
 #[derive(Clone)]
@@ -73,6 +75,11 @@ impl File {
             }
     }
 
+    /// Of Kubernetes.
+    pub fn release(&self) -> &'static str {
+        RELEASES[self.edits.get(&Change::Release).copied().unwrap_or_default()]
+    }
+
     fn first_count(&self) -> usize {
         match self.subject {
             Subject::Kubernetes => 2,
@@ -115,7 +122,7 @@ impl File {
                 include_str!("clusters/openshift.yaml")
             }
             Distribution::Kubernetes => {
-                set.push(("controlPlane.count", &members));
+                set.extend([("controlPlane.count", &*members), ("version", self.release())]);
                 set.extend([("pools[0].name", &*pool), ("pools[0].count", &count)]);
                 include_str!("clusters/kubernetes.yaml")
             }

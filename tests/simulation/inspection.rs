@@ -102,8 +102,10 @@ impl Inspector {
     pub fn shape(&mut self, name: &str) -> Shape {
         let mut shape = Shape::new();
         let mut own = self.of_cluster(name);
-        // The cloud provider makes its balancer in its own time.
-        own.retain(|[id, ..]| !id.contains("/kubernetes-internal"));
+        // The cloud provider makes its balancer in its own time, and upkeep its storage and commands.
+        let is_kubernetes = own.iter().any(|[id, ..]| id.contains("/control-plane-"));
+        let parts = ["/kubernetes-internal", "/runCommands/", "/Microsoft.Storage/"];
+        own.retain(|[id, ..]| !is_kubernetes || parts.iter().all(|part| !id.contains(part)));
         for [_, kind, _] in own {
             *shape.entry(kind).or_default() += 1;
         }

@@ -63,6 +63,8 @@ impl Run {
             let id = format!("{}/{ASSIGNMENTS}/{}", grant.scope, grant.name);
             assert!(sandbox.read(|it| it.cloud.get(&id).is_some()), "`ready` is true: no {id}");
         }
+        let bound = record.applied.bindings.map_or(0, |it| it.revocations);
+        assert_eq!(bound, record.access.revocations, "a revoked user has no rights");
         if self.cluster_mut().has_added_rule.replace(record.uid.clone()).as_ref()
             != Some(&record.uid)
         {
@@ -111,6 +113,11 @@ impl Run {
         if self.clusters.len() == 1 {
             let (members, voters) = (file.subject.members(), sandbox.etcd_voters());
             assert_eq!(voters, [(members, members)], "no member is lost");
+            assert_eq!(
+                sandbox.member_versions(),
+                [vec![file.release(); members]],
+                "Azure is as the file says"
+            );
             let lacking = sandbox.cloud_provider_errors();
             assert!(lacking.is_empty(), "`ready` is true: the cloud provider says {lacking:?}");
         }

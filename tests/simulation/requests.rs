@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use touchpaper_cluster::openshift::secret::BUNDLE_PREFIX;
 use touchpaper_engine::{SUBMITTED, State};
 use touchpaper_operations::API_PREFIX;
+use touchpaper_plan::JUMPBOX_USER;
 
 use crate::changes::Change;
 use crate::file::Bundle;
@@ -36,7 +37,7 @@ impl Run {
                     record.is_destroy_requested() && (!has_failed || has_failed_again)
                 }
                 (Operation::Apply(_) | Operation::Scale, _) => now.files > before.files,
-                (Operation::Stop | Operation::Start, _) => now.operations > before.operations,
+                _ => now.operations > before.operations,
             }
         };
         let mut refusal = Value::Null;
@@ -102,12 +103,22 @@ impl Run {
             Operation::Scale => {
                 json!({"action": "scale", "pool": file.pool(), "count": file.count()})
             }
-            Operation::Stop | Operation::Start | Operation::Retry | Operation::Destroy => {
-                json!({"action": format!("{operation:?}").to_lowercase()})
+            Operation::RepairWorker => json!({"action": "repair", "node": self.node(&file.pool())}),
+            Operation::RepairMember => {
+                let members = format!("control-plane-{:.6}", self.record().unwrap().uid);
+                json!({"action": "repair", "node": self.node(&members)})
             }
+            // The jumpbox has a credential from the start, whether or not there is one.
+            Operation::Revoke => json!({"action": "revoke", "user": JUMPBOX_USER}),
+            _ => json!({"action": format!("{operation:?}").to_lowercase()}),
         };
         request["name"] = file.name.into();
         request
+    }
+
+    /// The first whose name starts so.
+    pub fn node(&self, start: &str) -> String {
+        self.sandbox().kubernetes_nodes().into_keys().find(|it| it.starts_with(start)).unwrap()
     }
 
     /// Returns once the app has dealt with the request, or has died of it. Gives the body of a

@@ -207,7 +207,8 @@ fn draw_changes(subject: Subject, is_alone: bool, random: &mut StdRng) -> Vec<Ac
     let finish = |operations: &[Operation]| operations.iter().copied().map(Act::Finish).collect();
     let moment = random.random_range(1..20);
     let brief = Apply(*[Change::Schedule, Change::Protect].choose(random).unwrap());
-    match random.random_range(0..12) {
+    let is_kubernetes = subject.distribution() == Distribution::Kubernetes;
+    match random.random_range(0..17) {
         0 => finish(&[Extend]),
         1 => finish(&[brief, brief]),
         2 => finish(&[Scale, Scale]),
@@ -215,12 +216,18 @@ fn draw_changes(subject: Subject, is_alone: bool, random: &mut StdRng) -> Vec<Ac
         3 if !subject.is_openshift() => finish(&[Stop, Start]),
         4 | 5 => vec![Act::Interrupt(Apply(first), moment), Act::Finish(Apply(second))],
         6 => vec![Act::Interrupt(Apply(first), moment), Act::Finish(Apply(first))],
-        7 if is_alone && subject.distribution() == Distribution::Kubernetes => {
+        7 if is_alone && is_kubernetes => {
             // A new `ttl` alone does not resume what has failed.
             let other = if second == Change::Ttl { Change::Timeouts } else { second };
             let newer = *[Change::Size, other].choose(random).unwrap();
             vec![Act::Fail(Apply(Change::Size), Obstacle::Pool), Act::Finish(Apply(newer))]
         }
+        8 if subject.distribution() != Distribution::Dcos => finish(&[Operation::Revoke]),
+        9 if is_kubernetes => finish(&[Apply(Change::Release)]),
+        10 if is_kubernetes && subject.members() > 1 => finish(&[Operation::RepairMember]),
+        10 if is_kubernetes => finish(&[Operation::RepairWorker]),
+        11 if is_kubernetes => finish(&[Operation::Backup, Apply(first), Operation::Restore]),
+        12 if is_kubernetes && is_alone => vec![Act::AgeCertificates],
         _ => finish(&[Apply(first)]),
     }
 }
@@ -290,7 +297,7 @@ fn every_seed_keeps_the_invariants() {
 
 #[test]
 fn a_seed_replays_the_same_calls() {
-    let mut runs = (102..120).map(|seed| (seed, run(seed).1));
+    let mut runs = (100..130).map(|seed| (seed, run(seed).1));
     let (seed, first) = runs.find(|(_, report)| report.faults > 3).unwrap();
     assert_eq!(first.trace, run(seed).1.trace);
 }

@@ -37,6 +37,11 @@ pub enum Act {
     /// Queues an install and then its destroy, with no pause, and asks for neither again.
     InstallAndDestroyAtOnce,
     Rest(Duration),
+    /// A worker of the first pool dies, and the user waits until the app has replaced it unasked.
+    LoseWorker,
+    /// The record is made to say that the members' certificates are a year old, and the user waits
+    /// until the app has renewed them.
+    AgeCertificates,
     /// Waits for the `ttl` to pass.
     Expire,
     /// The acts that follow are about the cluster of this index.
@@ -54,6 +59,12 @@ pub enum Operation {
     Stop,
     Start,
     Retry,
+    Backup,
+    /// From the newest backup.
+    Restore,
+    RepairWorker,
+    RepairMember,
+    Revoke,
     /// Applies the unchanged file, which resumes what has failed.
     ApplyAgain,
     Destroy,
@@ -115,6 +126,25 @@ impl Story {
         let first =
             [Act::Fail(Operation::Install, obstacle), Act::Finish(Operation::Apply(Change::Size))];
         Self::new(subject, &[&first, then, &[Act::Finish(Operation::Destroy)]].concat())
+    }
+
+    /// Each kind of upkeep, on each cluster for which it makes other calls. The last act is the
+    /// upkeep, and those before it prepare for it.
+    pub fn upkeep() -> Vec<(Subject, Vec<Act>)> {
+        use Operation::*;
+        let finish =
+            |operations: &[Operation]| operations.iter().copied().map(Act::Finish).collect();
+        vec![
+            (Subject::Kubernetes, finish(&[Backup])),
+            (Subject::Kubernetes, finish(&[Revoke])),
+            (Subject::Bundle, finish(&[Revoke])),
+            (Subject::PrivateKubernetes, finish(&[RepairWorker])),
+            (Subject::ThreeMembers, finish(&[RepairMember])),
+            (Subject::SingleMachines, finish(&[RepairMember])),
+            (Subject::ThreeMembers, finish(&[Backup, Restore])),
+            (Subject::ThreeMembers, vec![Act::AgeCertificates]),
+            (Subject::Kubernetes, vec![Act::Finish(Scale), Act::LoseWorker]),
+        ]
     }
 
     /// Each way in which a corrected file takes up a failed install.

@@ -129,7 +129,7 @@ impl Plan for Round {
     fn fault(&mut self, call: &Call) -> Option<Fault> {
         let identity =
             (self.strikes.identify)(call).filter(|_| self.targets.contains(&self.act))?;
-        // Preflight and upkeep change nothing in Azure, and a timer is about no cluster.
+        // Preflight and upkeep are the same after any operation, and a timer is about no cluster.
         let is_common = call.place.ends_with("preflight")
             || call.place.starts_with("Upkeep")
             || ["check_due", "tend", "reconcile"].contains(&call.place);

@@ -93,6 +93,8 @@ impl Run {
                     self.see_through().await;
                 }
             }
+            Act::LoseWorker => self.lose_worker().await,
+            Act::AgeCertificates => self.age_certificates().await,
             Act::Expire => {
                 self.expect_losses(Operation::Destroy);
                 self.expect(State::Destroyed);
@@ -122,6 +124,41 @@ impl Run {
         self.ask(operation).await;
         if operation == Operation::Install {
             self.watch_members();
+        }
+    }
+
+    async fn lose_worker(&mut self) {
+        self.expect_losses(Operation::RepairWorker);
+        let (sandbox, pool) = (self.sandbox(), self.file().pool());
+        let mut machines = self.inspector.machines(self.file().name).into_iter();
+        let dead = sandbox
+            .break_machine(&machines.find(|it| it.0.contains(&format!("/{pool}-"))).unwrap().0);
+        let count = self.file().count();
+        self.await_upkeep(|_| {
+            let ready = sandbox.node_counts(&pool).unwrap().last().unwrap().ready;
+            ready == count && !sandbox.kubernetes_nodes().contains_key(&dead)
+        })
+        .await;
+    }
+
+    async fn age_certificates(&mut self) {
+        self.await_upkeep(|_| true).await;
+        let (store, now) = (&self.observer.engine.store, self.now());
+        let mut stored = store.read(self.file().name).await.unwrap().unwrap();
+        let issued = Some((now - time::Duration::days(364)).unix_timestamp());
+        stored.record.applied.renewed_at = issued;
+        store.write(&stored.record, Some(&stored.etag), now).await.unwrap().unwrap();
+        self.state().ledgers[self.at].record = Some(stored.record);
+        self.await_upkeep(|record| record.applied.renewed_at > issued).await;
+    }
+
+    /// Until nothing runs, and the record and the cluster are as wanted.
+    async fn await_upkeep(&mut self, is_done: impl Fn(&Record) -> bool) {
+        let start = self.now();
+        while !self.record().is_some_and(|it| it.due(self.now()).is_none() && is_done(&it)) {
+            let calm_at = self.state().calm_at.max(start);
+            assert!(self.now() < calm_at + PATIENCE, "everything settles: no upkeep");
+            self.run_to(self.now() + Duration::from_mins(5)).await;
         }
     }
 
@@ -189,7 +226,10 @@ impl Run {
             // After an outage of a day, a failed install is being stopped.
             let at = self.at;
             self.run_until(|it| it.wire.state().ledgers[at].state() != State::Stopping).await;
-            let applies = self.story.seed % 2 == 1 && record.unfinished().is_some();
+            // A file whose bundle has grown too old is refused, and only a retry gets as far as preflight.
+            let is_stale = self.file().subject.has_bundle()
+                && self.now() > record.created_at + BOOT_FILES_LAST;
+            let applies = self.story.seed % 2 == 1 && record.unfinished().is_some() && !is_stale;
             match awaited.goal {
                 _ if !self.has_failed() => {}
                 State::Destroyed => self.ask(Operation::Destroy).await,

@@ -227,6 +227,12 @@ impl World {
         }
     }
 
+    /// Moves the clock on with nothing running, as in an outage of the app, and lets it catch up.
+    pub async fn sleep_for(&self, span: Duration) {
+        self.clock.skip_to(self.clock.now() + span);
+        self.settle().await;
+    }
+
     /// Runs until no cluster has work left, and no message waits for its turn.
     pub async fn settle(&self) {
         let end = self.clock.now() + PATIENCE;

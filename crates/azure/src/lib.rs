@@ -20,10 +20,10 @@ mod testing;
 mod wire;
 
 pub use arm::{
-    Arm, ContainerState, Deletion, Deployment, DeploymentState, FailedOperation, Group, Instance,
-    InstanceView, Machine, Offers, Operation, Outputs, Progress, Provisioning, PublishedImage,
-    RecordData, RecordSet, Reply, Resource, ResourceId, RoleAssignment, ScaleSet, Sku, Status,
-    Subnet, TagChange, Usage, command_output, version,
+    Arm, CommandView, ContainerState, Deletion, Deployment, DeploymentState, FailedOperation,
+    Group, Instance, InstanceView, Machine, NewCommand, Offers, Operation, Outputs, Progress,
+    Provisioning, PublishedImage, RecordData, RecordSet, Reply, Resource, ResourceId,
+    RoleAssignment, ScaleSet, Sku, Status, Subnet, TagChange, Usage, command_output, version,
 };
 pub use blob::{
     Blob, BlobAuth, Container, CopyState, Listed, Sas, SasPermission, UserDelegationKey, download,

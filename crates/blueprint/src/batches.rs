@@ -1,9 +1,10 @@
 //! What a look at a pool's machines finds, and which of them stay.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use touchpaper_cluster::Failure;
-use touchpaper_plan::{Applied, GroupId};
+use touchpaper_plan::{Applied, GroupId, Step};
 
 use crate::Deployment;
 
@@ -34,6 +35,28 @@ pub struct Surveyed {
     pub failed: bool,
     /// It has failed, and nothing shows that it ever became a node.
     pub broken: bool,
+    /// It has been stopped, deallocated or evicted.
+    pub is_off: bool,
+    /// Azure has not heard from its agent.
+    pub is_silent: bool,
+}
+
+/// What a repair has found.
+pub struct Findings {
+    /// Of the control plane, and of every group of every pool.
+    pub surveys: Vec<Survey>,
+    /// What [`touchpaper_plan::Script::Readiness`] has answered for each node. Any other counts as Ready.
+    pub readiness: BTreeMap<String, char>,
+    /// How long the repair has been looking.
+    pub elapsed: Duration,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Diagnosis {
+    /// The nodes that are to be replaced, and the steps that do it.
+    Replace(Vec<String>, Vec<Step>),
+    /// A node has not been unhealthy for long enough yet.
+    Wait(Duration, String),
 }
 
 /// What a change to a pool asks of Azure, for preflight.
@@ -47,11 +70,12 @@ pub struct Growth {
 }
 
 impl Survey {
-    /// Puts last the machines that leave first: broken ones, failed ones, those that are cordoned
+    /// Puts last the machines that leave first: broken ones, failed ones, those that are off, those that are cordoned
     /// already, and then the highest numbers.
     pub(crate) fn sort(&mut self, cordoned: &BTreeSet<String>) {
-        self.machines
-            .sort_by_key(|it| (it.broken, it.failed, cordoned.contains(&it.node), it.number));
+        self.machines.sort_by_key(|it| {
+            (it.broken, it.failed, it.is_off, cordoned.contains(&it.node), it.number)
+        });
     }
 
     pub(crate) fn count(&self) -> u32 {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::Value;
 use time::OffsetDateTime;
 use touchpaper_cluster::{Cluster, Difference, Distribution, Failure, Secrets};
 use touchpaper_plan::*;
 
-use crate::batches::{Growth, Home, Survey};
+use crate::access::Signer;
+use crate::batches::{Diagnosis, Findings, Growth, Home, Survey};
 use crate::cluster_api::Unfinished;
 use crate::dcos::DcosBlueprint;
 use crate::kubernetes::KubernetesBlueprint;
@@ -42,6 +44,13 @@ pub fn of(inputs: Inputs<'_>) -> Box<dyn Blueprint + '_> {
 pub(crate) fn unknown(task: impl std::fmt::Debug) -> Failure {
     let advice = "Use the version of Touchpaper that started this operation, or a later one.";
     Failure::new("UnknownStep", format!("This distribution has no task `{task:?}`."), advice)
+}
+
+pub fn only_for_kubernetes(verb: &str) -> Failure {
+    let message = format!(
+        "`{verb}` is only for a Kubernetes cluster whose control plane Touchpaper has installed."
+    );
+    Failure::new("NotSupported", message, "Use the cluster's own tools.")
 }
 
 /// Every answer is a pure function of the [`Inputs`]. A method with a default is for tasks that
@@ -117,10 +126,60 @@ pub trait Blueprint: Send + Sync {
         Err(unknown(update))
     }
 
-    /// What must be confirmed before an instance of this scale set loses its OS disk. If it is
-    /// `None` for one instance, it must be `None` for all, because they are then reimaged together.
-    fn before_reimage(&self, _task: &Task, _set_id: &str, _host_name: &str) -> Option<Departure> {
+    fn command(&self, script: &Script, _orders: Orders<'_>) -> Result<Command, Failure> {
+        Err(unknown(script))
+    }
+
+    /// The steps that an inspection is followed by, because their time has come.
+    fn upkeep(&self) -> Vec<Step> {
+        Vec::new()
+    }
+
+    /// Whether dead workers are replaced unasked.
+    fn repairs_itself(&self) -> bool {
+        false
+    }
+
+    /// Whether the answers to [`Probe::Cluster`] show something that such a repair should look at.
+    fn needs_repair(&self, _answers: &[Answer]) -> bool {
+        false
+    }
+
+    /// Refuses a repair that could not succeed whatever it finds.
+    fn check_repair(&self, _node: Option<&str>) -> Result<(), Failure> {
+        Err(only_for_kubernetes("repair"))
+    }
+
+    fn diagnose(
+        &self,
+        scope: &Repair,
+        _found: &Findings,
+        _applied: &mut Applied,
+    ) -> Result<Diagnosis, Failure> {
+        Err(unknown(scope))
+    }
+
+    /// The step that takes a snapshot of etcd. Only a request gets one if the file turns them off.
+    fn backup(&self, _reason: BackupReason) -> Option<Step> {
         None
+    }
+
+    fn backup_blob(&self, id: &str) -> Result<BlobName, Failure> {
+        Err(unknown(id))
+    }
+
+    fn restore(&self, backup: &Backup) -> Result<Vec<Step>, Failure> {
+        Err(unknown(&backup.id))
+    }
+
+    /// `None` if users get no credentials of their own.
+    fn signer(&self) -> Option<Signer> {
+        None
+    }
+
+    /// With [`Signer::Ours`], what is read before these bindings are written.
+    fn binding_reads(&self, _bindings: &[Value], _access: &Secrets) -> Result<Questions, Failure> {
+        Err(unknown("bindings"))
     }
 
     /// The group of machines whose own tags a resource of this name has, as in

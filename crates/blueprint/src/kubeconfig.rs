@@ -1,7 +1,7 @@
 //! An admin kubeconfig with one cluster, one user and embedded certificates.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::{Lookup, from_yaml};
 
@@ -35,6 +35,18 @@ impl Kubeconfig {
 
     pub fn server(&self) -> &str {
         self.document.text("/clusters/0/cluster/server")
+    }
+
+    /// The text of a file for the same cluster and another user.
+    pub fn with_user(mut self, name: &str, (certificate, key): (String, String)) -> Option<String> {
+        let data =
+            USER_KEYS.into_iter().zip([certificate, key].map(|it| BASE64_STANDARD.encode(it)));
+        self.document["users"] = json!([{"name": name, "user": Value::from_iter(data)}]);
+        for context in self.document.get_mut("contexts")?.as_array_mut()? {
+            *context.pointer_mut("/context/user")? = name.into();
+        }
+        let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+        serde_saphyr::to_string_with_options(&self.document, options).ok()
     }
 
     /// The file's text, with more certificates to trust.

@@ -1,7 +1,9 @@
 //! Turns a cluster into steps, boot files and ARM templates. No I/O: the time, randomness and
 //! what is applied are handed in.
 
+pub mod access;
 pub mod arm;
+mod authority;
 pub mod batches;
 mod blueprint;
 mod certificates;
@@ -23,11 +25,11 @@ mod rules;
 pub mod setbacks;
 mod work;
 
-pub use blueprint::{Blueprint, Inputs, of};
+pub use blueprint::{Blueprint, Inputs, of, only_for_kubernetes};
 pub use certificates::{certificate_period, certificate_periods};
 pub use download::{Download, Need};
 pub use planning::{
-    Effect, START_OVER, await_deployments, effect, is_only_in_the_record, plan, preflight,
+    Effect, START_OVER, await_deployments, bind, effect, is_only_in_the_record, plan, preflight,
 };
 pub use rules::RuleSet;
 pub use work::*;

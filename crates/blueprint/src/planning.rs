@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use touchpaper_cluster::{Cluster, Difference, Wait};
-use touchpaper_plan::{Applied, Deploy, Part, Step, Task, Template};
+use touchpaper_plan::{Applied, Bindings, Deploy, Part, Step, Task, Template};
 
 use crate::Inputs;
 
@@ -50,6 +50,10 @@ pub fn preflight() -> Step {
 
 pub fn await_deployments() -> Step {
     Step::new("deployments", Task::AwaitDeployments, Wait::Machines)
+}
+
+pub fn bind(bindings: Bindings) -> Step {
+    Step::new("access", Task::Bind(bindings), Wait::Deployment)
 }
 
 /// `inputs` has the new description, and `before` the last one. The error says why it is refused.
@@ -118,6 +122,13 @@ impl Inputs<'_> {
             None => deploy(name, template, Wait::Machines),
             Some(_) => self.deploy_again(name, template, Wait::Machines),
         }
+    }
+
+    /// A step that only starts the deployment of `later`, so that other work can go on meanwhile.
+    pub(crate) fn start_early(&self, later: &Step) -> Option<Step> {
+        let Task::Deploy(deploy) = &later.task else { return None };
+        let deploy = Deploy { waits: false, ..deploy.clone() };
+        Some(Step::new(format!("start-{}", later.name), deploy, later.wait))
     }
 
     /// A step that deploys what an earlier one may have deployed already, so under a new name.

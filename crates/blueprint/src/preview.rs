@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use touchpaper_cluster::{Failure, Secrets};
-use touchpaper_plan::{Applied, Grant, Step, Task};
+use touchpaper_plan::{Access, Applied, Grant, Step, Task};
 
 use crate::batches::Growth;
 use crate::json::Lookup;
-use crate::{Deployment, Inputs, Questions, Rendering, SetChange, UPLOAD_URL};
+use crate::{Command, Deployment, Inputs, Orders, Questions, Rendering, UPLOAD_URL};
 
 const NO_ID: &str = "00000000-0000-0000-0000-000000000000";
+const SAMPLE_NODE: &str = "first-member";
 const PARAMETERS_SCHEMA: &str =
     "https://schema.management.azure.com/schemas/2019-04-01/deploymentParameters.json#";
 
@@ -23,10 +24,10 @@ pub struct Preview {
     pub notice: Option<String>,
     /// By the name of its step.
     pub grants: Vec<(String, Grant)>,
-    /// Each step that adds one instance to a scale set, and that set's id.
-    pub added_instances: Vec<(String, String)>,
     /// The ids of the machines that are asked to run a command.
     pub commanded: Vec<String>,
+    /// What the first member is told, by the name of its step.
+    pub commands: Vec<(String, Command)>,
     /// By the name of the step that resizes the pool.
     pub growth: Vec<(String, Growth)>,
     /// As it is where the walk ends.
@@ -99,11 +100,10 @@ pub fn walk(
                 let grants = blueprint.grants(*roles)?;
                 preview.grants.extend(grants.into_iter().map(|it| (name.clone(), it)));
             }
-            Task::UpdateSet(update) => {
-                let update = blueprint.update(update, &secrets)?;
-                if matches!(update.change, SetChange::Grow(_)) {
-                    preview.added_instances.push((name, update.scale_set_id));
-                }
+            Task::Run(script) => {
+                let (members, access) = (&[SAMPLE_NODE.to_owned()], &Access::default());
+                let orders = Orders { members, node: SAMPLE_NODE, secrets: &secrets, access };
+                preview.commands.push((name, blueprint.command(script, orders)?));
             }
             Task::Resize { pool } => {
                 preview.growth.extend(blueprint.growth(pool, &secrets)?.map(|it| (name, it)));
@@ -111,8 +111,8 @@ pub fn walk(
             Task::Check(probe) => {
                 // Only a question to an API needs the admin's credentials.
                 let check = blueprint.check(probe, &Secrets::default());
-                if let Ok(Questions::Command { machine_id, .. }) = check {
-                    preview.commanded.push(machine_id);
+                if let Ok(Questions::Command { machine_ids, .. }) = check {
+                    preview.commanded.extend(machine_ids.into_iter().next());
                 }
             }
             _ => {}
@@ -134,7 +134,7 @@ fn placeholder(output: &Value) -> &'static str {
 }
 
 impl Preview {
-    /// Boot files, each machine's custom data and each template, by relative path.
+    /// Boot files, each machine's custom data, each template and each command, by relative path.
     pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
         let mut files: BTreeMap<_, _> =
             self.boot.under("").map(|(path, text)| (path.to_owned(), text.into())).collect();
@@ -153,6 +153,14 @@ impl Preview {
                 files
                     .extend(custom_data(resource, &deployment.parameters).map(|data| (path, data)));
             }
+        }
+        for (name, Command { script, secrets, .. }) in &self.commands {
+            files.insert(format!("commands/{name}.sh"), script.clone().into());
+            let parameters = Value::from_iter(secrets.iter().cloned());
+            files.insert(
+                format!("commands/{name}.parameters.json"),
+                format!("{parameters:#}\n").into(),
+            );
         }
         files
     }

@@ -6,15 +6,18 @@ use std::time::Duration;
 
 use serde_json::Value;
 use touchpaper_cluster::Secrets;
-use touchpaper_plan::{DnsName, Grant};
+use touchpaper_plan::{Access, DnsName, Grant};
 
 /// The tag, and the DNS metadata key, that holds the owning cluster's `uid`.
 pub const OWNER_KEY: &str = "touchpaper_uid";
 /// Only a cluster's snapshot class sets this tag, so no snapshot can inherit it from a disk.
 pub const SNAPSHOT_KEY: &str = "touchpaper_snapshot";
-/// The secret that holds the signed address of [`Rendering::Upload`].
+/// The tag that Azure's storage drivers give to a disk or an account that they make.
+pub const VOLUME_KEY: &str = "k8s-azure-created-by";
+/// The secret that holds the signed address of [`Rendering::Upload`], or of a snapshot.
 pub const UPLOAD_URL: &str = "upload-url";
 /// Names in [`Rendered::access`].
+pub const JUMPBOX_KUBECONFIG: &str = "jumpbox.kubeconfig";
 pub const KUBECONFIG: &str = "kubeconfig";
 pub const ADMIN_USERNAME: &str = "username";
 pub const ADMIN_PASSWORD: &str = "password";
@@ -110,15 +113,29 @@ pub enum SetChange {
     Grow(u32),
 }
 
-/// How a cluster gives up a machine that its others may depend on.
-pub struct Departure {
-    /// What may depend on it, such as `etcd`.
-    pub from: &'static str,
-    /// Runs as root on a healthy instance of the same scale set. Safe to repeat.
-    pub script: String,
-    /// The script's whole output once the machine is given up. Any other says why it is not.
-    pub confirmation: &'static str,
+/// What a script needs to know beyond the cluster's description.
+#[derive(Clone, Copy)]
+pub struct Orders<'a> {
+    /// The nodes of the control plane, in the order of their machines' numbers.
+    pub members: &'a [String],
+    /// The one of them that is to run it.
+    pub node: &'a str,
+    /// The submitted ones and the boot files. For a snapshot, also [`UPLOAD_URL`].
+    pub secrets: &'a Secrets,
+    pub access: &'a Access,
 }
+
+/// A script for a managed Run Command. It has no `Debug`, because it holds secrets.
+pub struct Command {
+    /// What it does, such as `upgrade`.
+    pub verb: &'static str,
+    pub script: String,
+    /// Variables of its environment.
+    pub secrets: Vec<(String, String)>,
+}
+
+/// The exit code of a command that was older than another on its machine, and did nothing.
+pub const OVERTAKEN: i64 = 75;
 
 pub struct ImageCopy {
     pub source: String,
@@ -144,9 +161,9 @@ pub enum Questions {
         key_pem: String,
         paths: Vec<String>,
     },
-    /// Run a shell script as root on a VM, or on an instance of a scale set. The one answer has
-    /// status 200 and the last 4,096 bytes of the standard output, whatever the exit status.
-    Command { machine_id: String, script: String },
+    /// Run a shell script as root on one of these VMs, or of a scale set's instances. The one answer
+    /// has status 200 and the last 4,096 bytes of the standard output, whatever the exit status.
+    Command { machine_ids: Vec<String>, script: String },
 }
 
 pub struct Answer {

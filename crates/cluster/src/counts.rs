@@ -23,7 +23,8 @@ impl Cluster {
     fn counts_mut(&mut self) -> Vec<(String, &mut u32)> {
         match &mut self.distribution {
             Distribution::Kubernetes(config) => {
-                config.pools.iter_mut().map(|it| (it.name.clone(), &mut it.count)).collect()
+                let fixed = config.pools.iter_mut().filter(|it| it.autoscale.is_none());
+                fixed.map(|it| (it.name.clone(), &mut it.count)).collect()
             }
             Distribution::OpenShift(config) => Vec::from_iter(
                 config.pools.get_mut(1).map(|it| (it.name.clone(), &mut it.replicas)),

@@ -22,6 +22,11 @@ pub const LIST_ITEMS: usize = 256;
 pub const FILES: usize = 256;
 /// OpenShift's extra manifests. Each is a parameter of a template, which may have 256 in all.
 pub const MANIFESTS: usize = 200;
+/// Kubernetes' `manifests`, and the text of all of them, which one Run Command carries.
+pub const OWN_MANIFESTS: usize = 32;
+pub const OWN_MANIFEST_BYTES: usize = 90 * 1024;
+/// Snapshots of etcd that are kept for one reason. The record lists each.
+pub const BACKUPS: u32 = 30;
 /// Each may take a call to Key Vault.
 pub const REFERENCES: usize = 64;
 pub const NAME_LENGTH: usize = 54;

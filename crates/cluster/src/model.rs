@@ -47,12 +47,13 @@ impl Cluster {
     pub fn tags_by_group(&self) -> BTreeMap<String, BTreeMap<String, String>> {
         let mut all = BTreeMap::from([(String::new(), self.tags.clone())]);
         if let Distribution::Kubernetes(config) = &self.distribution {
-            let members =
-                config.control_plane.iter().map(|it| (Choice::CONTROL_PLANE, &it.node.machine));
-            let pools = config.pools.iter().map(|it| (it.name.as_str(), &it.node.machine));
-            let jumpbox = config.jumpbox.iter().map(|it| (Choice::JUMPBOX, &it.machine));
-            let tagged = members.chain(pools).chain(jumpbox).filter(|(_, it)| !it.tags.is_empty());
-            all.extend(tagged.map(|(group, machine)| (group.to_owned(), machine.tags.clone())));
+            let members = config.control_plane.iter();
+            let members = members.map(|it| (Choice::CONTROL_PLANE, it.node.machine.tags.clone()));
+            let pools = config.pools.iter().map(|it| (it.name.as_str(), it.tags()));
+            let jumpbox =
+                config.jumpbox.iter().map(|it| (Choice::JUMPBOX, it.machine.tags.clone()));
+            let tagged = members.chain(pools).chain(jumpbox).filter(|(_, tags)| !tags.is_empty());
+            all.extend(tagged.map(|(group, tags)| (group.to_owned(), tags)));
         }
         all
     }

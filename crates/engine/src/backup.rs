@@ -46,7 +46,8 @@ impl Store {
         let name = format!("{RECORDS}{cluster}");
         let named = async |container: &Container| -> Result<Blobs, Error> {
             let blob = container.get(&name).await?;
-            let listed = blob.map(|Blob { etag, metadata, .. }| Listed {
+            let listed = blob.map(|Blob { bytes, etag, metadata }| Listed {
+                bytes: Some(bytes.len() as u64),
                 name: name.clone(),
                 etag,
                 metadata,

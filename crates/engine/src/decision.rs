@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use time::OffsetDateTime;
 use touchpaper_cluster::{Cluster, Failure};
-use touchpaper_plan::Step;
+use touchpaper_plan::{Access, Step};
 
 use crate::operation::{Kind, Operation};
 use crate::record::{Record, State, later};
@@ -25,6 +25,8 @@ pub struct Decision {
     pub desired: Option<(Cluster, BTreeMap<String, u32>)>,
     /// The blob of each set of secrets that is replaced.
     pub secrets: BTreeMap<String, String>,
+    /// The new [`Record::access`].
+    pub access: Option<Access>,
 }
 
 pub enum Steps {
@@ -58,7 +60,7 @@ impl Record {
     /// a settled record, and no worker holds a claim on that record's operation.
     pub(crate) fn decide(
         &mut self,
-        Decision { event, steps, desired, secrets }: Decision,
+        Decision { event, steps, desired, secrets, access }: Decision,
         now: OffsetDateTime,
     ) -> Result<String, Failure> {
         match &steps {
@@ -73,6 +75,9 @@ impl Record {
             self.file_counts = file_counts;
         }
         self.secrets.extend(secrets);
+        if let Some(access) = access {
+            self.access = access;
+        }
         if let Some(steps) = steps {
             self.begin(steps, now);
         }
@@ -105,7 +110,7 @@ impl Record {
             self.upkeep.deallocate_at = None;
         }
         match steps {
-            Steps::New(kind, steps) if is_switch && self.unfinished().is_some() => {
+            Steps::New(kind, steps) if !kind.is_planned() && self.unfinished().is_some() => {
                 let last = std::mem::replace(&mut self.operation, Operation::new(kind, steps, now));
                 self.suspended.get_or_insert(last);
             }

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde::de::Error as _;
 use serde_json::{Error, Value, from_value, json};
-use touchpaper_cluster::kubernetes::{Kubernetes, Pool};
-use touchpaper_cluster::{Cluster, Distribution, Power, Wait};
+use touchpaper_cluster::kubernetes::{Kubernetes, Placement, Pool};
+use touchpaper_cluster::{Choice, Cluster, Distribution, Power, Wait};
 use touchpaper_plan::*;
 
 use crate::operation::{Kind, Operation, Scratch, StepRun};
@@ -81,6 +81,14 @@ pub(crate) fn migrate(mut stored: Value) -> Result<Record, Error> {
     record.file_counts.retain(|pool, _| old.course.counts.contains_key(pool));
     record.applied = old.applied(&record)?;
     old.finish_scale(&mut record.operation);
+    if let Some(members) = old.kubernetes().and_then(|it| it.control_plane.as_ref()) {
+        let is_set = matches!(members.node.placement, Placement::ScaleSet { .. });
+        record.applied.has_joining_model = is_set;
+        let install = record.suspended.as_mut().unwrap_or(&mut record.operation);
+        if install.kind == Kind::Install && finish_members(install) && install.current().is_some() {
+            record.applied.built.insert("members".to_owned());
+        }
+    }
     for run in
         record.suspended.iter_mut().chain([&mut record.operation]).flat_map(|it| &mut it.steps)
     {
@@ -127,12 +135,10 @@ impl Old {
                 let waits = name.strip_prefix("start-") != Some(argument);
                 Deploy { waits, ..self.deploy(argument, &scaling)? }.into()
             }
-            (UpdateMachines, "join-model") => SetUpdate::JoinModel.into(),
-            (UpdateMachines, "apply-join-model") => SetUpdate::ApplyModel.into(),
             (UpdateMachines, "add-machines") => {
                 SetUpdate::Grow { group, to: scaling.to, existing: scaling.staying }.into()
             }
-            (UpdateMachines, _) => SetUpdate::Members(numbered(argument).1).into(),
+            (UpdateMachines, _) => SetUpdate::MemberModel.into(),
             (GrantRoles, "revoke") => Task::RevokeRoles,
             (GrantRoles, "installer-roles") => Roles::Installer.into(),
             (GrantRoles, _) => Roles::Cluster.into(),
@@ -196,8 +202,10 @@ impl Old {
             ("image", _) => Template::Image,
             ("network", _) => Template::Network,
             ("machines", _) => Template::Machines,
-            ("control-plane", _) => Template::ControlPlane,
-            ("join", _) => Template::Join,
+            // For `join`, see `finish_members`.
+            ("control-plane" | "join", _) => {
+                return Some(Deploy::new("control-plane", Template::ControlPlane));
+            }
             ("pools", batch) => Template::Pools { batch },
             ("jumpbox", _) => Template::Jumpbox,
             ("add-machines", batch) => {
@@ -242,11 +250,8 @@ impl Old {
                 kept[key] = value.clone();
             }
         }
-        if memory["pending"]["step"] == *step.name {
+        if memory["pending"]["step"] == *step.name && !admits_members(step) {
             kept["pending"] = memory["pending"]["operation"].clone();
-        }
-        if let Some(asked) = memory["departure"].as_object() {
-            kept["departure"] = json!([asked.get("instance"), asked.get("at")]);
         }
         let restarts = memory["restarts"].as_object().into_iter().flatten();
         let own = restarts.filter(|(deployment, _)| deployment.contains(step.work()));
@@ -277,6 +282,9 @@ impl Old {
             applied.unsettled = undone.iter().filter_map(|run| run.step.task.part()).collect();
         }
         applied.cordoned = self.course.spared.clone();
+        let stop = Some(&record.operation).filter(|it| it.kind == Kind::Stop);
+        applied.stopped_at =
+            stop.and_then(|it| Some(it.steps.first()?.started_at?.unix_timestamp()));
         let (mut before, mut reliable) = (record.desired.clone(), record.desired.counts());
         let is_scaling = operation.kind == Kind::Scale && !undone.is_empty();
         if let Some(scaling) = self.course.scaling.as_ref().filter(|_| is_scaling) {
@@ -293,6 +301,7 @@ impl Old {
                     count: reliable.get(&pool.name).copied().unwrap_or(0),
                     ..pool.clone()
                 },
+                version: config.version,
                 registry: config.registry.clone(),
                 secret_versions: BTreeMap::new(),
             };
@@ -301,6 +310,35 @@ impl Old {
         applied.masters = masters(&applied.outputs);
         Ok(applied)
     }
+}
+
+/// The steps that followed a Kubernetes install's first member: models that join, and a member at a
+/// time.
+fn admits_members(step: &Step) -> bool {
+    step.name == "join" || step.task == SetUpdate::MemberModel.into()
+}
+
+/// Replaces those steps, unless all of them are done, which it then says. The first stays for its
+/// phase. Today's script leaves alone whichever machines are members already.
+fn finish_members(install: &mut Operation) -> bool {
+    let mut rest = install.steps.split_off(install.position.min(install.steps.len()));
+    let first = rest.iter().position(|run| admits_members(&run.step));
+    if let Some(first) = first {
+        let step = |name, task: Task| StepRun::from(Step::new(name, task, Wait::Machines));
+        let mut later = rest.split_off(first + 1);
+        later.retain(|run| !admits_members(&run.step));
+        rest.extend([
+            match rest[first].step.name == "join" {
+                true => step("deployments", Task::AwaitDeployments),
+                false => step("apply-model", SetUpdate::ApplyModel.into()),
+            },
+            step("add-members", Task::Resize { pool: Choice::CONTROL_PLANE.to_owned() }),
+            step("members", Script::Members(Start::Init).into()),
+        ]);
+        rest.extend(later);
+    }
+    install.steps.extend(rest);
+    first.is_none()
 }
 
 /// DC/OS kept what had reached its masters in the names of outputs, such as `masterhadseries2x1`.

@@ -11,17 +11,17 @@ use crate::events::Level;
 use crate::operation::Kind;
 use crate::record::{Record, State, later};
 
-/// How long an install leaves a name unused that a lost worker may have been deleting.
+/// How long an operation leaves a name unused that a lost worker may have been deleting.
 const DELETION_WAIT: Duration = Duration::from_mins(30);
 
 impl Record {
     /// For a claim that follows one whose worker never reported. A deletion takes no condition, so
     /// one that is still on its way would strike whatever has the same name by then.
     pub(crate) fn note_lost_worker(&mut self, now: OffsetDateTime) {
-        let operation = &mut self.operation;
+        let operation = self.background.as_mut().unwrap_or(&mut self.operation);
         let is_install = operation.kind == Kind::Install;
         let Some(run) = operation.current_mut() else { return };
-        if is_install && run.step.task.frees_names() {
+        if (is_install && run.step.task.frees_names()) || run.step.task.removes_members() {
             run.scratch.held_until = Some(later(now, DELETION_WAIT).unix_timestamp());
         }
         // The drain and the removal of the Nodes go by the machines' names too.

@@ -1,13 +1,13 @@
 //! An operation: its steps, where it stands, and what its running step keeps between looks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use time::serde::rfc3339;
 use touchpaper_cluster::Failure;
-use touchpaper_plan::{Step, Task};
+use touchpaper_plan::{Script, Step, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -18,9 +18,21 @@ pub enum Kind {
     Stop,
     Start,
     Destroy,
+    Repair,
+    Backup,
+    Restore,
+    /// Changes who may use the cluster's API.
+    Access,
     /// Only of the operation that runs in the background.
     #[schemars(skip)]
     Upkeep,
+}
+
+impl Kind {
+    /// Whether its steps bring the cluster to what is desired.
+    pub fn is_planned(self) -> bool {
+        matches!(self, Self::Install | Self::Upgrade | Self::Scale)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,8 +96,12 @@ pub struct Scratch {
     pub refused_sizes: Vec<String>,
     /// The ids of the instances that have had their second try.
     pub mended: BTreeSet<String>,
-    /// The instance that the pending command takes out of the cluster, and when it was sent.
-    pub departure: Option<(String, i64)>,
+    /// The ids of the Run Commands that have been sent and have not ended, by the member's node.
+    pub commands: BTreeMap<String, String>,
+    /// The members on which the step's script has succeeded.
+    pub finished: BTreeSet<String>,
+    /// The script that those members run, if the step has chosen it.
+    pub script: Option<Script>,
     /// The machines that have been seen in the power state that the step wants.
     pub switched: BTreeSet<String>,
     /// The number of machines in each of a pool's groups at the last look, and how many batches in
@@ -159,6 +175,21 @@ impl Operation {
         self.steps.extend(rest);
     }
 
+    /// Inserts steps after the current one. Earlier steps of their names are dropped.
+    pub(crate) fn insert(&mut self, next: &[Step]) {
+        let mut rest = self.steps.split_off(self.position.min(self.steps.len()));
+        self.steps.retain(|run| next.iter().all(|it| it.name != run.step.name));
+        self.position = self.steps.len();
+        let after = rest.len().min(1);
+        rest.splice(after..after, next.iter().cloned().map(StepRun::from));
+        self.steps.extend(rest);
+    }
+
+    /// The position of the current step or, in a batch, of the step that made the batch.
+    pub(crate) fn parent_position(&self) -> usize {
+        self.position + self.steps.iter().skip(self.position).take_while(|it| it.in_batch).count()
+    }
+
     /// Runs `first`, and then the current step afresh. An earlier step of the same name as one of
     /// `first` is dropped, so that names stay unique and retries do not lengthen the list.
     pub(crate) fn resume(&mut self, mut first: Vec<Step>, now: OffsetDateTime) {
@@ -178,6 +209,10 @@ impl Operation {
         }
         let mut done = std::mem::take(&mut self.steps);
         let mut rest = done.split_off(self.position.min(done.len()));
+        // A deployment that was started ahead may have failed for want of the step that did.
+        for run in rest.iter_mut().filter(|_| has_failed) {
+            run.scratch.is_retry |= done.iter().any(|it| it.step.work() == run.step.name);
+        }
         let mut first = Vec::from_iter(first.into_iter().map(StepRun::from));
         for run in &mut first {
             let same = rest.iter().find(|it| it.step.name == run.step.name);

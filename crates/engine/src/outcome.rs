@@ -21,6 +21,8 @@ pub enum Outcome {
     Skipped,
     /// These steps are to run first, and then this one again.
     Expand(Vec<Step>),
+    /// This step is done, and has found that these must follow it.
+    Then(Vec<Step>),
     CheckAgain {
         after: Duration,
         waiting_for: String,

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use time::serde::rfc3339;
 use touchpaper_cluster::{Cluster, Failure};
-use touchpaper_plan::{Applied, Phase, Step};
+use touchpaper_plan::{Access, Applied, Phase, Step, Task};
 
 use crate::caller::Owner;
 use crate::events::{Events, Level};
-use crate::operation::{Kind, Operation};
+use crate::operation::{Kind, Operation, StepRun};
 use crate::reservations::Amounts;
 use crate::upkeep::Upkeep;
 
@@ -30,6 +30,8 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub file_counts: BTreeMap<String, u32>,
     pub applied: Applied,
+    #[serde(default)]
+    pub access: Access,
     pub owner: Option<Owner>,
     #[serde(with = "rfc3339")]
     pub created_at: OffsetDateTime,
@@ -49,7 +51,7 @@ pub struct Record {
     /// The operation that was running when the destroy was requested.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupted: Option<Kind>,
-    /// A failed install or upgrade, kept here while a stop or a start has taken its place in
+    /// A failed install or upgrade, kept here while a stop, a repair or the like has its place in
     /// `operation`, so that it can still be retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suspended: Option<Operation>,
@@ -101,6 +103,7 @@ impl Record {
             desired: cluster,
             file_counts: BTreeMap::new(),
             applied: Applied::default(),
+            access: Access::default(),
             background: None,
             owner: None,
             turn: 0,
@@ -149,9 +152,13 @@ impl Record {
         self.pending_destroy.is_some() || self.operation.kind == Kind::Destroy
     }
 
-    /// Whether some machines may be off: it is stopped, or a stop or a start has failed.
+    /// Whether some machines may be off: it is stopped, or a stop has failed, or a start before all
+    /// were on.
     pub fn is_switched_off(&self) -> bool {
-        let was_switched = matches!(self.operation.kind, Kind::Stop | Kind::Start);
+        let is_starting = |run: &StepRun| matches!(run.step.task, Task::Power(_));
+        let was_switched = self.operation.kind == Kind::Stop
+            || (self.operation.kind == Kind::Start
+                && self.operation.current().is_some_and(is_starting));
         self.state() == State::Stopped || (self.state() == State::Failed && was_switched)
     }
 

@@ -157,7 +157,7 @@ impl Engine {
                 log_outcome(&record, position, report);
                 let moved_on = matches!(
                     report.result,
-                    Ok(Outcome::Done | Outcome::Skipped | Outcome::Expand(_))
+                    Ok(Outcome::Done | Outcome::Skipped | Outcome::Expand(_) | Outcome::Then(_))
                 );
                 let is_at_rest = record.state().is_settled();
                 // Either the operation has ended, or upkeep has made way for one.

@@ -17,6 +17,7 @@ pub struct Summary {
     pub due: Option<(OffsetDateTime, Phase)>,
     pub chore_at: Option<OffsetDateTime>,
     pub inspect_at: Option<OffsetDateTime>,
+    pub watch_at: Option<OffsetDateTime>,
     pub destroy_requested: bool,
     /// The quota that is reserved for the steps that have not started.
     pub reserved: Amounts,
@@ -32,6 +33,7 @@ impl Summary {
             due: record.due(now).zip(record.next_phase()),
             chore_at: record.chore_at(),
             inspect_at: record.inspection_at(),
+            watch_at: record.watch_at(),
             destroy_requested: record.is_destroy_requested(),
             reserved: record.open_reservation(),
         }
@@ -46,6 +48,7 @@ impl Summary {
             ("queue", self.due.map(|(_, phase)| phase.name().to_owned())),
             ("chore", self.chore_at.map(stamp)),
             ("inspect", self.inspect_at.map(stamp)),
+            ("watch", self.watch_at.map(stamp)),
             ("claim", reservations::to_text(&self.reserved)),
             ("doomed", self.destroy_requested.then(|| "true".to_owned())),
         ];
@@ -64,6 +67,7 @@ impl Summary {
             due: time_in(metadata, "due").zip(queue),
             chore_at: time_in(metadata, "chore"),
             inspect_at: time_in(metadata, "inspect"),
+            watch_at: time_in(metadata, "watch"),
             reserved: metadata
                 .get("claim")
                 .map(|text| reservations::from_text(text))

@@ -1,6 +1,6 @@
 //! The slow timer's job: a ticket for every cluster and tombstone that has upkeep due.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::StreamExt;
 use time::OffsetDateTime;
@@ -17,6 +17,8 @@ use crate::tombstones::TombstoneSummary;
 pub const TEND_QUEUE: &str = "tend";
 /// An inspection makes about six reads, and ARM allows a burst of 250.
 const INSPECTIONS_PER_SUBSCRIPTION: usize = 25;
+/// A look at a private cluster takes one of ARM's writes, and at a public one none.
+const WATCHES_PER_SUBSCRIPTION: usize = 100;
 const SWEEPS_PER_TICK: usize = 100;
 const SENDS_AT_ONCE: usize = 16;
 
@@ -27,14 +29,18 @@ pub(crate) fn choose(
     now: OffsetDateTime,
 ) -> Vec<Ticket> {
     let is_due = |time: Option<OffsetDateTime>| time.is_some_and(|time| time <= now);
-    records.sort_by_key(|record| record.inspect_at);
-    let mut spent = BTreeMap::<String, usize>::new();
-    records.retain(|record| {
-        let inspections = spent.entry(record.subscription.clone()).or_default();
-        let inspected = is_due(record.inspect_at) && *inspections < INSPECTIONS_PER_SUBSCRIPTION;
-        *inspections += usize::from(inspected);
-        inspected || is_due(record.chore_at)
-    });
+    let mut chosen = BTreeSet::new();
+    let mut take = |due: fn(&Summary) -> Option<OffsetDateTime>, most: usize| {
+        records.sort_by_key(due);
+        let mut spent = BTreeMap::<&str, usize>::new();
+        for record in records.iter().filter(|record| is_due(due(record))) {
+            let spent = spent.entry(&record.subscription).or_default();
+            *spent += usize::from(*spent < most && chosen.insert(record.name.clone()));
+        }
+    };
+    take(|record| record.watch_at, WATCHES_PER_SUBSCRIPTION);
+    take(|record| record.inspect_at, INSPECTIONS_PER_SUBSCRIPTION);
+    records.retain(|record| chosen.contains(&record.name) || is_due(record.chore_at));
     tombstones.retain(|tombstone| is_due(tombstone.sweep_at));
     tombstones.sort_by_key(|tombstone| tombstone.sweep_at);
     let tombstones = tombstones
@@ -59,9 +65,17 @@ impl Engine {
             .await;
     }
 
-    /// Runs these steps in the background, if the cluster's inspection is due.
-    pub async fn begin_upkeep(&self, seen: &Record, steps: &[Step]) -> Result<(), Error> {
-        let begin = |record: &mut Record| record.begin_upkeep(steps, self.now());
+    /// Runs these steps in the background, if the cluster's upkeep is due.
+    pub async fn begin_upkeep(
+        &self,
+        seen: &Record,
+        steps: &[Step],
+        is_watched: bool,
+    ) -> Result<(), Error> {
+        let begin = |record: &mut Record| {
+            // The steps were chosen for the record as it was seen.
+            record.turn == seen.turn && record.begin_upkeep(steps, is_watched, self.now())
+        };
         if let Some(record) = self.update(&seen.desired.name, &seen.uid, begin).await? {
             self.nudge(&record).await;
         }

@@ -323,7 +323,11 @@ fn a_step_runs_again_after_each_batch_and_only_the_last_batch_is_kept() {
 fn with_upkeep() -> Record {
     let mut record = record();
     (0..2).for_each(|_| turn(&mut record, Ok(Outcome::Done), 0));
-    assert!(record.begin_upkeep(&[Step::new("inspect", Task::Inspect, Wait::Cluster)], at(1)));
+    assert!(record.begin_upkeep(
+        &[Step::new("inspect", Task::Inspect, Wait::Cluster)],
+        false,
+        at(1)
+    ));
     record
 }
 

@@ -92,6 +92,10 @@ impl Record {
             Ok(Outcome::Done) => self.advance(false, now),
             Ok(Outcome::Skipped) => self.advance(true, now),
             Ok(Outcome::Expand(batch)) => operation.expand(batch.clone()),
+            Ok(Outcome::Then(next)) => {
+                operation.insert(next);
+                self.advance(false, now);
+            }
             Ok(Outcome::Failed(failure)) => self.fail(failure.clone(), now),
             Ok(Outcome::CheckAgain { waiting_for, .. }) if report.last_look => {
                 self.fail(self.timed_out(waiting_for), now);
@@ -126,8 +130,7 @@ impl Record {
             self.events.add(now, level, step.as_deref(), &message);
         }
         if let Some(inspection) = changes.inspection {
-            self.upkeep.inventory = inspection.inventory;
-            self.set_conditions(inspection.conditions, now);
+            self.note_inspection(inspection, now);
         }
         if let Some(health) = changes.health {
             self.set_health(health, now);
@@ -136,14 +139,18 @@ impl Record {
 
     fn advance(&mut self, skipped: bool, now: OffsetDateTime) {
         self.note(now, Level::Info, if skipped { "Not needed." } else { "Done." });
+        self.note_upkeep_step(None, now);
+        self.leave_step(skipped, now);
+    }
+
+    fn leave_step(&mut self, skipped: bool, now: OffsetDateTime) {
         let operation = self.running_mut();
         if let Some(run) = operation.current_mut() {
             (run.ended_at, run.skipped) = (Some(now), skipped);
             (run.waiting_for, run.scratch) = (None, Scratch::default());
         }
         operation.position += 1;
-        let was_planned = matches!(operation.kind, Kind::Install | Kind::Upgrade | Kind::Scale);
-        if was_planned && operation.current().is_none() {
+        if operation.kind.is_planned() && operation.current().is_none() {
             let parts = self.operation.steps.iter().filter_map(|run| run.step.task.part());
             self.applied.reach(&self.desired, parts, now.unix_timestamp());
         }
@@ -192,7 +199,19 @@ impl Record {
 
     fn fail(&mut self, mut failure: Failure, now: OffsetDateTime) {
         failure.message = shorten(&failure.message);
-        self.note(now, Level::Error, &format!("{}: {}", failure.code, failure.message));
+        let (cause, operation) = (format!("{}: {}", failure.code, failure.message), self.running());
+        let parent = operation.parent_position();
+        let is_optional = operation.steps.get(parent).is_some_and(|it| it.step.task.is_optional());
+        // One kind of upkeep that keeps failing must not hold up the others.
+        if is_optional || self.background.is_some() {
+            let operation = self.running_mut();
+            operation.steps.drain(operation.position..parent);
+            operation.attempts = 0;
+            self.note(now, Level::Warning, &format!("Going on without it. {cause}"));
+            self.note_upkeep_step(Some(cause), now);
+            return self.leave_step(true, now);
+        }
+        self.note(now, Level::Error, &cause);
         let operation = self.running_mut();
         if let Some(run) = operation.current_mut() {
             (run.ended_at, run.waiting_for) = (Some(now), None);

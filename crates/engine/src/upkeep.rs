@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use time::serde::rfc3339;
-use touchpaper_plan::Step;
+use touchpaper_plan::{Step, Task};
 
 use crate::events::Level;
 use crate::operation::{Kind, Operation};
@@ -18,6 +18,9 @@ pub const EXPIRY_NOTICE: Duration = Duration::from_mins(30);
 /// The most unsent events that a record keeps. Beyond that, the oldest is dropped.
 const MAX_OUTBOX: usize = 100;
 const INSPECT_EVERY: Duration = Duration::from_hours(1);
+/// With the timer's tick of five minutes, this makes a look every ten.
+const WATCH_EVERY: Duration = Duration::from_mins(6);
+const UPKEEP_FAILED: &str = "UpkeepFailed";
 /// How long Azure may go on listing what it has deleted.
 const LISTING_LAG: Duration = Duration::from_mins(10);
 
@@ -32,6 +35,9 @@ pub struct Upkeep {
     pub warned_of: Option<OffsetDateTime>,
     #[serde(with = "rfc3339::option")]
     pub inspect_at: Option<OffsetDateTime>,
+    /// When to next ask after the health of a cluster that repairs itself.
+    #[serde(with = "rfc3339::option", skip_serializing_if = "Option::is_none")]
+    pub watch_at: Option<OffsetDateTime>,
     /// The ids of our resources, as seen since the last operation ended.
     pub inventory: BTreeSet<String>,
     pub conditions: Vec<Condition>,
@@ -88,27 +94,58 @@ pub struct Inspection {
 }
 
 impl Record {
-    /// Starts these steps in the background if an inspection is due, and says whether it has.
-    pub(crate) fn begin_upkeep(&mut self, steps: &[Step], now: OffsetDateTime) -> bool {
-        let is_due = self.inspection_at().is_some_and(|at| at <= now);
+    /// Starts these steps in the background if upkeep is due, and says whether it has. A cluster that
+    /// `is_watched` is also looked at between its inspections.
+    pub(crate) fn begin_upkeep(
+        &mut self,
+        steps: &[Step],
+        is_watched: bool,
+        now: OffsetDateTime,
+    ) -> bool {
+        let is_due = self.inspection_at().into_iter().chain(self.watch_at()).any(|at| at <= now);
         if is_due {
             self.background = Some(Operation::new(Kind::Upkeep, steps.to_vec(), now));
+            self.upkeep.watch_at = is_watched.then_some(now);
         }
         is_due
     }
 
-    /// Upkeep that has failed leaves a condition, and the cluster's state as it was.
+    /// A step of upkeep that has failed leaves a condition until it succeeds, and the cluster's
+    /// state as it was.
+    pub(crate) fn note_upkeep_step(&mut self, failure: Option<String>, now: OffsetDateTime) {
+        let Some(run) = self.background.as_ref().and_then(Operation::current) else { return };
+        let (target, mut conditions) =
+            (Some(run.step.name.clone()), self.upkeep.conditions.clone());
+        conditions.retain(|it| it.code != UPKEEP_FAILED || it.target != target);
+        let code = UPKEEP_FAILED.to_owned();
+        conditions.extend(failure.map(|message| Condition { code, message, target, since: now }));
+        self.set_conditions(conditions, now);
+    }
+
+    pub(crate) fn note_inspection(&mut self, found: Inspection, now: OffsetDateTime) {
+        self.upkeep.inventory = found.inventory;
+        let failures = self.upkeep.conditions.iter().filter(|it| it.code == UPKEEP_FAILED);
+        self.set_conditions(found.conditions.into_iter().chain(failures.cloned()).collect(), now);
+    }
+
     fn conclude_upkeep(&mut self, now: OffsetDateTime) {
-        let has_ended = |it: &mut Operation| it.failure.is_some() || it.current().is_none();
-        let Some(upkeep) = self.background.take_if(has_ended) else { return };
-        self.upkeep.inspect_at = Some(later(now, INSPECT_EVERY));
-        if let Some(failure) = upkeep.failure {
-            let (code, mut conditions) =
-                ("UpkeepFailed".to_owned(), self.upkeep.conditions.clone());
-            conditions.retain(|it| it.code != code);
-            let message = format!("{}: {}", failure.code, failure.message);
-            conditions.push(Condition { code, message, target: failure.step, since: now });
+        let Some(upkeep) = self.background.take_if(|it| it.current().is_none()) else { return };
+        if upkeep.steps.iter().any(|run| run.step.task == Task::Inspect) {
+            self.upkeep.inspect_at = Some(later(now, INSPECT_EVERY));
+            // What has failed before may no longer be needed.
+            let has_run = |name: &String| upkeep.steps.iter().any(|run| run.step.name == *name);
+            let mut conditions = self.upkeep.conditions.clone();
+            conditions
+                .retain(|it| it.code != UPKEEP_FAILED || it.target.as_ref().is_some_and(has_run));
             self.set_conditions(conditions, now);
+        }
+        let resize = upkeep.steps.iter().find(|run| matches!(run.step.task, Task::Resize { .. }));
+        // A repair that has failed waits for the next inspection.
+        let wait = if resize.is_some_and(|run| run.skipped) { INSPECT_EVERY } else { WATCH_EVERY };
+        self.upkeep.watch_at = self.upkeep.watch_at.map(|_| later(now, wait));
+        if resize.is_some_and(|run| !run.skipped) {
+            self.upkeep.inspect_at = Some(later(now, LISTING_LAG));
+            self.upkeep.inventory.clear();
         }
     }
 
@@ -146,7 +183,10 @@ impl Record {
         self.announce(topic, now);
         // Azure may still list a machine that has just been removed. An inspection would add it to
         // the inventory and later report it missing, so the first one is delayed.
-        let may_remove = matches!(self.operation.kind, Kind::Scale | Kind::Upgrade);
+        let may_remove = matches!(
+            self.operation.kind,
+            Kind::Scale | Kind::Upgrade | Kind::Repair | Kind::Restore
+        );
         let lag = if may_remove { LISTING_LAG } else { Duration::ZERO };
         self.upkeep.inspect_at = Some(later(now, lag));
         self.upkeep.inventory.clear();
@@ -218,6 +258,10 @@ impl Record {
         self.upkeep
             .inspect_at
             .filter(|_| has_run && self.suspended.is_none() && self.background.is_none())
+    }
+
+    pub fn watch_at(&self) -> Option<OffsetDateTime> {
+        self.upkeep.watch_at.filter(|_| self.inspection_at().is_some() && !self.is_switched_off())
     }
 
     /// Replaces the conditions, and logs those that come and go.

@@ -1,11 +1,10 @@
 //! Gives each failed instance of a scale set one more try.
 
-use touchpaper_azure::{Instance, InstanceView, Provisioning, ResourceId};
+use touchpaper_azure::{Instance, InstanceView, Provisioning, ResourceId, version};
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Level, Outcome};
 use touchpaper_plan::{SetUpdate, Task};
 
-use crate::departure::{self, Dependence};
 use crate::diagnosis;
 use crate::job::{Job, SOON};
 
@@ -14,19 +13,15 @@ pub const MENDED_AT_ONCE: usize = 50;
 
 /// `None` once no instance is failed or changing.
 ///
-/// An instance is reimaged, not deleted: it keeps its name and address, by which etcd knows it, and
-/// its data disk, which stops a second `kubeadm init`. One that others depend on departs first.
-/// Only one that has no host is deleted, and the caller's next write makes another.
+/// An instance is reimaged, which keeps its name and address. Only one that has no host is deleted,
+/// and the caller's next write makes another.
 pub async fn mend(job: &mut Job<'_>, set: &ResourceId) -> Result<Option<Outcome>, Error> {
     let arm = &job.app.arm;
     let waiting = Some(Outcome::wait(SOON, format!("the instances of {}", set.name())));
     let Some(found) = arm.scale_set(set).await? else { return Ok(None) };
     let mut instances = arm.instances(set).await?;
     if found.busy || instances.iter().any(|it| it.state == Provisioning::UnderWay) {
-        // An instance also counts as changing while it runs a command.
-        let Some((instance, _)) = &job.scratch.departure else { return Ok(waiting) };
-        let awaited = format!("a command that takes instance {instance} out of the cluster");
-        return Ok(Some(Outcome::wait(SOON, awaited)));
+        return Ok(waiting);
     }
     instances.retain(|it| it.state == Provisioning::Failed);
     let (again, untried): (Vec<_>, Vec<_>) =
@@ -46,35 +41,36 @@ pub async fn mend(job: &mut Job<'_>, set: &ResourceId) -> Result<Option<Outcome>
             _ => blank.push(instance),
         }
     }
-    // Those that have booted go first, because a departure needs a healthy instance to ask.
     let (treated, how) = if !booted.is_empty() {
         arm.upgrade_instances(set, &booted).await?;
         (booted, "Running the failed extensions again on")
-    } else if let Some(first) = unallocated.first().or(blank.first()) {
-        let is_alone = match departure::ensure(job, set, &first.id).await? {
-            Dependence::Independent => false,
-            Dependence::Departed => true,
-            Dependence::NotYet(outcome) => return Ok(Some(outcome)),
-        };
-        if is_alone {
-            unallocated.truncate(1);
-            blank.truncate(1);
-        }
-        if unallocated.is_empty() {
-            arm.reimage_instances(set, &blank).await?;
-            (blank, "Reimaging")
-        } else {
-            arm.delete_instances(set, &Vec::from_iter(unallocated.iter().map(|it| &it.id))).await?;
-            (unallocated, "Azure found no host for some machines. Replacing")
-        }
+    } else if !unallocated.is_empty() {
+        arm.delete_instances(set, &Vec::from_iter(unallocated.iter().map(|it| &it.id))).await?;
+        (unallocated, "Azure found no host for some machines. Replacing")
+    } else if !blank.is_empty() {
+        arm.reimage_instances(set, &blank).await?;
+        (blank, "Reimaging")
     } else {
-        job.scratch.departure = None;
         return Ok(None);
     };
     let names = Vec::from_iter(treated.iter().map(|it| it.id.name())).join(", ");
     job.tell(Level::Warning, format!("{how} these instances of {}: {names}.", set.name()));
     job.scratch.mended.extend(treated.iter().map(|it| it.id.to_string()));
     Ok(waiting)
+}
+
+/// Whether it is a Spot scale set, and each instance that has failed has been evicted since. Azure
+/// documents no error for an eviction in the middle of a creation, so only their state can tell.
+pub async fn were_evicted(job: &Job<'_>, set: &ResourceId) -> Result<bool, Error> {
+    let is_set =
+        set.kind().is_some_and(|kind| kind.to_lowercase().ends_with("/virtualmachinescalesets"));
+    let found = if is_set { job.app.arm.get(set, version::COMPUTE).await? } else { None };
+    if found.is_none_or(|it| it["properties"]["virtualMachineProfile"]["priority"] != "Spot") {
+        return Ok(false);
+    }
+    let mut failed = job.app.arm.machines_of(set).await?;
+    failed.retain(|it| it.state == Provisioning::Failed);
+    Ok(failed.iter().all(|it| matches!(it.power.as_deref(), Some("deallocating" | "deallocated"))))
 }
 
 /// An instance that was there before a scale may be a worker, whatever Azure says of it.
@@ -98,7 +94,7 @@ fn has_host(view: &InstanceView) -> bool {
     view.power_state().is_some_and(|power| !["deallocated", "unknown"].contains(&power))
 }
 
-/// The boot script is the first extension, so once any has succeeded the machine is a node.
+/// The boot script is the first extension, so once any has succeeded the machine may be a node.
 pub fn has_booted(view: &InstanceView) -> bool {
     let mut statuses = view.extensions.values().flatten();
     statuses.any(|status| status.code.eq_ignore_ascii_case("ProvisioningState/succeeded"))

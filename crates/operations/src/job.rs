@@ -20,6 +20,7 @@ pub const LATER: Duration = Duration::from_secs(15);
 pub const BOOT: &str = "boot";
 pub const ACCESS: &str = "access";
 pub const UPLOAD: &str = "upload";
+pub const AUTHORITY: &str = "authority";
 
 pub struct Job<'a> {
     pub app: &'a App,
@@ -39,7 +40,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn finish(self, result: &Result<Outcome, Error>) {
-        let is_done = matches!(result, Ok(Outcome::Done | Outcome::Skipped));
+        let is_done = matches!(result, Ok(Outcome::Done | Outcome::Skipped | Outcome::Then(_)));
         let mut applied = self.applied.clone();
         self.blueprint().note(self.task(), is_done, &mut applied);
         if is_done && self.kind() == Kind::Install && !applied.is_installed() {
@@ -58,11 +59,15 @@ impl<'a> Job<'a> {
             (Some(applied), Some(self.scratch));
     }
 
-    pub fn next_look(&self, asked: Duration) -> Duration {
+    /// Since the step started.
+    pub fn elapsed(&self) -> Duration {
         let started = self.run().and_then(|run| run.started_at);
-        let elapsed = started.and_then(|started| (self.app.engine.now() - started).try_into().ok());
+        started.and_then(|at| (self.app.engine.now() - at).try_into().ok()).unwrap_or_default()
+    }
+
+    pub fn next_look(&self, asked: Duration) -> Duration {
         let usual = self.blueprint().usual_time(&self.turn.step);
-        pacing::next_look(asked, elapsed.unwrap_or_default(), usual)
+        pacing::next_look(asked, self.elapsed(), usual)
     }
 
     /// The step as it stood when the turn was claimed.

@@ -1,10 +1,10 @@
 //! What several functions share: the app's clients, requests, preflight, deployments, destroy and
 //! diagnosis. It joins the engine to the blueprints.
 
+pub mod access;
 mod app;
 mod blocking;
 mod bounds;
-mod departure;
 pub mod deployments;
 pub mod destroy;
 pub mod diagnosis;
@@ -23,8 +23,10 @@ pub mod probes;
 pub mod registration;
 pub mod requests;
 mod run_command;
+pub mod scripts;
 pub mod setbacks;
 mod settings;
+pub mod surveys;
 pub mod wording;
 
 pub use app::{App, RECORDS_CONTAINER};

@@ -14,11 +14,12 @@ pub struct Finding {
     pub health: Option<Health>,
     /// `None` if the cluster has passed.
     pub awaited: Option<String>,
+    pub needs_repair: bool,
 }
 
 /// Runs a step that checks the cluster.
 pub async fn run(job: &mut Job<'_>, probe: &Probe) -> Result<Outcome, Error> {
-    let Finding { health, awaited } = ask(job, probe).await?;
+    let Finding { health, awaited, .. } = ask(job, probe).await?;
     // A part that passes says nothing of the whole. An inspection follows each operation.
     let is_whole = last_check(job).as_ref() == Some(probe);
     let is_telling = match awaited {
@@ -41,20 +42,20 @@ pub async fn ask(job: &mut Job<'_>, probe: &Probe) -> Result<Finding, Error> {
         Ok(answers) => answers,
         Err(silence) => {
             let health = job.scratch.pending.is_none().then_some(Health::Unreachable);
-            return Ok(Finding { health, awaited: Some(silence) });
+            return Ok(Finding { health, awaited: Some(silence), needs_repair: false });
         }
     };
-    let (verdict, version) = {
+    let (verdict, version, needs_repair) = {
         let blueprint = job.blueprint();
         let version = blueprint.reported_version(&answers).filter(|_| *probe == Probe::Cluster);
-        (blueprint.judge(probe, &answers, &access), version)
+        (blueprint.judge(probe, &answers, &access), version, blueprint.needs_repair(&answers))
     };
     job.applied.version = version.or(job.applied.version.take());
     let found = setbacks::find(job, &answers);
     match verdict {
         Verdict::NotYet(awaited) => {
             setbacks::act(job, &check, found).await?;
-            Ok(Finding { health: Some(Health::Degraded), awaited: Some(awaited) })
+            Ok(Finding { health: Some(Health::Degraded), awaited: Some(awaited), needs_repair })
         }
         Verdict::Complete { access: renewed } => {
             if let Some(renewed) = renewed.filter(|renewed| *renewed != access) {
@@ -64,7 +65,7 @@ pub async fn ask(job: &mut Job<'_>, probe: &Probe) -> Result<Finding, Error> {
                 job.tell(Level::Warning, &notice);
                 job.applied.notices.insert(notice);
             }
-            Ok(Finding { health: Some(Health::Healthy), awaited: None })
+            Ok(Finding { health: Some(Health::Healthy), awaited: None, needs_repair })
         }
     }
 }
@@ -92,8 +93,8 @@ pub async fn answers(
 ) -> Result<Result<Vec<Answer>, String>, Error> {
     let (address, paths) = match check {
         Questions::Api { address, paths, .. } => (address, paths),
-        Questions::Command { machine_id, script } => {
-            let output = run_command::ask(job, machine_id, script).await?;
+        Questions::Command { machine_ids, script } => {
+            let output = run_command::ask(job, machine_ids, script).await?;
             return Ok(output.map(|body| vec![Answer { status: 200, body }]));
         }
     };

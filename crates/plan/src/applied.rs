@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use touchpaper_cluster::kubernetes::{Placement, Pool, Registry};
+use touchpaper_cluster::kubernetes::{Placement, Pool, Registry, Version};
 use touchpaper_cluster::{Choice, Cluster};
 
-use crate::{Footprint, Grant, Ledger};
+use crate::{Backup, Bindings, Footprint, Grant, Ledger};
 
 /// Only a step's outcome changes it. Instants are Unix seconds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub struct Applied {
     pub first_tags: Option<BTreeMap<String, String>>,
     /// The names of tags that an unfinished operation may have written.
     pub tag_names: BTreeSet<String>,
+    /// The same for Kubernetes' add-ons and manifests.
+    pub unsettled_addons: BTreeSet<String>,
 
     /// The machines of Kubernetes' pools. Each group is entered here before it is made.
     pub groups: Vec<MachineGroup>,
@@ -36,6 +38,13 @@ pub struct Applied {
     pub retired: Vec<(GroupId, u32)>,
     /// Nodes that a drain may have cordoned, and that have not been removed.
     pub cordoned: BTreeSet<String>,
+    /// The nodes that a repair has chosen, until a batch takes them.
+    pub unhealthy: BTreeSet<String>,
+    /// The same for those that are healthy, and so stay until their successors are Ready.
+    pub retiring: BTreeSet<String>,
+    /// The count that a pool is to have again once its machines are replaced, where that is not
+    /// its file's.
+    pub held_counts: BTreeMap<String, u32>,
     /// The zone that each single machine was given in place of a full one.
     pub moved: BTreeMap<String, String>,
     /// The machines that had failed already when an unfinished install or upgrade was stopped.
@@ -44,6 +53,21 @@ pub struct Applied {
     pub to_redeploy: BTreeSet<String>,
     /// The newest release of DC/OS that has reached a master.
     pub masters: Option<MasterRelease>,
+
+    /// The release that a Kubernetes control plane has taken up, once it has been upgraded.
+    pub members_version: Option<Version>,
+    /// When every member last got new certificates, if that was after the install.
+    pub renewed_at: Option<i64>,
+    /// When the join token ends. `None` if it has no known end.
+    pub token_ends_at: Option<i64>,
+    /// Since when the machines have been off, until a start has seen to their certificates.
+    pub stopped_at: Option<i64>,
+    pub has_backup_storage: bool,
+    /// The oldest first.
+    pub backups: Vec<Backup>,
+    pub bindings: Option<Bindings>,
+    /// Whether the model of the control plane's scale set makes a new instance a member by itself.
+    pub has_joining_model: bool,
 
     pub tenant_id: String,
     /// The object id of the identity that deploys.
@@ -92,6 +116,7 @@ pub enum Part {
     /// The settings on the members of a Kubernetes control plane.
     Members,
     Software,
+    Autoscaler,
     Pool(String),
 }
 
@@ -109,6 +134,7 @@ pub struct MachineGroup {
     /// The settings that the group was made with. `count` is the number of its machines that exist
     /// and are not about to be removed.
     pub pool: Pool,
+    pub version: Version,
     pub registry: Option<Registry>,
     /// The versions of the secrets that the group's model holds, as in
     /// [`Cluster::secret_versions`].
@@ -165,6 +191,7 @@ impl Applied {
         self.built.clear();
         self.to_redeploy.clear();
         self.tag_names.clear();
+        self.unsettled_addons.clear();
     }
 
     /// A scale set never uses a number twice, so only single machines need this.

@@ -2,12 +2,16 @@
 //!
 //! Records store all of these types, so a change to one needs a default or a migration.
 
+mod access;
 mod applied;
+mod backup;
 mod footprint;
 mod step;
 mod task;
 
+pub use access::*;
 pub use applied::*;
+pub use backup::*;
 pub use footprint::*;
 pub use step::*;
 pub use task::*;

@@ -24,7 +24,7 @@ impl Step {
     /// goes by the name of the later step that waits for it.
     pub fn work(&self) -> &str {
         match &self.task {
-            Task::Deploy(deploy) if !deploy.waits => &deploy.name,
+            Task::Deploy(deploy) if !deploy.waits => self.name.trim_start_matches("start-"),
             _ => &self.name,
         }
     }

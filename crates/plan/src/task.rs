@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use touchpaper_cluster::Power;
+use touchpaper_cluster::{Choice, Power};
 
-use crate::{GroupId, Part, Phase};
+use crate::{Backup, BackupReason, Bindings, GroupId, Part, Phase};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +15,11 @@ pub enum Task {
     Render(Render),
     Deploy(Deploy),
     UpdateSet(SetUpdate),
+    /// Runs a script on the members of a Kubernetes control plane.
+    Run(Script),
+    Backup(BackupReason),
+    /// Binds the groups of the cluster's users to their roles.
+    Bind(Bindings),
     /// Gives the cluster's resources the tags of its file.
     Tag,
     /// Gives the network the rules of its file, and keeps those that others have added.
@@ -29,6 +34,10 @@ pub enum Task {
     Check(Probe),
     /// Compares a cluster at rest with what was applied, and asks after its health.
     Inspect,
+    /// Asks only after its health.
+    Watch,
+    /// Finds the machines that are to be replaced, and adds the steps that do so.
+    Repair(Repair),
     Remove(Removable),
     /// Deletes the machines whose names start so, with their disks, interfaces and sets.
     Clear {
@@ -80,10 +89,10 @@ pub enum Template {
     Network,
     /// The first machines of OpenShift or DC/OS.
     Machines,
-    /// The one member of a Kubernetes control plane that runs `kubeadm init`.
+    /// The machines of a Kubernetes control plane. They install the programs, and wait for orders.
     ControlPlane,
-    /// Gives each single machine of a control plane the join script, in turn.
-    Join,
+    /// The storage account for snapshots of etcd.
+    Backups,
     /// The pools of an install. Batches count from 1.
     Pools {
         batch: u32,
@@ -114,14 +123,93 @@ pub enum Nodes {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum SetUpdate {
-    /// Gives the control plane's model the join script, with the desired settings.
-    JoinModel,
+    /// Gives the control plane's model the script that only installs the programs.
+    MemberModel,
     /// Gives every member that model.
     ApplyModel,
-    /// Grows the control plane to this many members.
-    Members(u32),
     /// `existing` holds the numbers of the instances from before, if they are known.
     Grow { group: GroupId, to: u32, existing: Option<BTreeSet<u32>> },
+}
+
+/// Each is safe to repeat.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Script {
+    /// Makes each machine a member, and gives it the desired tags and logins.
+    Members(Start),
+    /// Applies the add-ons and manifests that have changed.
+    Addons,
+    /// Tells the autoscaler of the pools that are its own, and that are not being replaced.
+    Autoscaler,
+    /// Makes the join token valid for a while.
+    Token,
+    Bindings(Bindings),
+    Upgrade(Upgrade),
+    Renew,
+    /// Removes from etcd every member that has no machine, and these.
+    Leave(Vec<String>),
+    /// Says how long each of these nodes has not been Ready.
+    Readiness(Vec<String>),
+    /// Takes the snapshot of this id.
+    Snapshot(String),
+    /// Brings a snapshot to the first member, and makes every member forget the cluster.
+    Reset(Backup),
+}
+
+/// What the first machine of a control plane does if it is no member yet. The others only join.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Start {
+    Init,
+    Restore,
+    Join,
+}
+
+/// The stages of an upgrade, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Upgrade {
+    First,
+    Members,
+    Kubelets,
+}
+
+/// Which machines a repair replaces.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Repair {
+    /// One dead worker, unless too many of its pool are unhealthy.
+    Automatic,
+    /// One worker that stays unhealthy after a restore or a long stop. If its successor cannot join,
+    /// the fault is not the machines'.
+    FirstWorker,
+    /// Then all the others.
+    Workers,
+    /// Every worker and member that is unhealthy now.
+    Unhealthy,
+    Node(String),
+    /// The members that can run no script, whatever becomes of etcd. A restore follows.
+    SilentMembers,
+}
+
+/// Which members run a script.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Audience {
+    One,
+    EachInTurn,
+    AllAtOnce,
+}
+
+impl Script {
+    pub fn audience(&self) -> Audience {
+        match self {
+            Self::Members(_) => Audience::AllAtOnce,
+            Self::Upgrade(Upgrade::Members | Upgrade::Kubelets) | Self::Renew | Self::Reset(_) => {
+                Audience::EachInTurn
+            }
+            _ => Audience::One,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -199,20 +287,22 @@ impl Task {
             Self::Preflight => Phase::Preflight,
             Self::Render(_) => Phase::RenderIgnition,
             Self::Deploy(_) => Phase::DeployTemplate,
-            Self::UpdateSet(_) | Self::Tag | Self::Rules => Phase::UpdateMachines,
+            Self::UpdateSet(_) | Self::Run(_) | Self::Backup(_) | Self::Tag | Self::Rules => {
+                Phase::UpdateMachines
+            }
             Self::Grant(_) | Self::RevokeRoles => Phase::GrantRoles,
             Self::CopyImage { .. } => Phase::CopyImage,
             Self::PublishDns | Self::WithdrawDns => Phase::PublishDns,
             Self::Check(Probe::Bootstrap) => Phase::CheckBootstrap,
-            Self::Check(_) | Self::Inspect => Phase::CheckCluster,
+            Self::Check(_) | Self::Inspect | Self::Watch => Phase::CheckCluster,
             Self::Remove(_)
             | Self::Clear { .. }
             | Self::AwaitDeployments
             | Self::StopControlPlane
             | Self::RemoveEverything
             | Self::StartOver => Phase::RemoveResources,
-            Self::Resize { .. } | Self::RemoveMachines { .. } => Phase::ScalePool,
-            Self::UpdateCluster(_) => Phase::UpdateCluster,
+            Self::Resize { .. } | Self::RemoveMachines { .. } | Self::Repair(_) => Phase::ScalePool,
+            Self::UpdateCluster(_) | Self::Bind(_) => Phase::UpdateCluster,
             Self::Power(_) | Self::Pause => Phase::SwitchPower,
         }
     }
@@ -228,15 +318,26 @@ impl Task {
         }
     }
 
+    /// A single machine's successor has the same name.
+    pub fn removes_members(&self) -> bool {
+        matches!(self, Self::RemoveMachines { group, .. } if group.pool == Choice::CONTROL_PLANE)
+    }
+
+    /// Whether the operation goes on if it fails. A broken cluster must still be able to stop.
+    pub fn is_optional(&self) -> bool {
+        *self == Self::Backup(BackupReason::Stop)
+    }
+
     /// The part of a cluster that the task can leave half changed.
     pub fn part(&self) -> Option<Part> {
         Some(match self {
             Self::Tag => Part::Tags,
             Self::Rules => Part::Rules,
-            Self::UpdateSet(SetUpdate::JoinModel) => Part::Members,
+            Self::Run(Script::Members(_)) => Part::Members,
+            Self::Run(Script::Autoscaler) => Part::Autoscaler,
+            Self::Run(Script::Upgrade(_)) => Part::Software,
             Self::Deploy(deploy) => match deploy.template {
                 Template::Network => Part::Rules,
-                Template::Join => Part::Members,
                 Template::Software { upgrades: true, .. } => Part::Software,
                 _ => return None,
             },
@@ -268,6 +369,8 @@ tasks_from!(
     Render(Render),
     Deploy(Deploy),
     UpdateSet(SetUpdate),
+    Run(Script),
+    Repair(Repair),
     Grant(Roles),
     Check(Probe),
     Remove(Removable),

@@ -5,20 +5,56 @@ pub mod network;
 pub mod node;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use base64::prelude::*;
 use serde_json::{Value, json};
 use time::OffsetDateTime;
-use touchpaper_blueprint::kubernetes::boot::{self, Boot, KmsKey, Member, Start, Wiring};
+use touchpaper_blueprint::access;
+use touchpaper_blueprint::kubernetes::boot::{self, Boot, Changes, Data, KmsKey, Member, Wiring};
 use touchpaper_cluster::Secrets;
 use touchpaper_cluster::kubernetes::{Kubernetes, secret};
 use touchpaper_cluster::machines::{Machine, Ssh};
+use touchpaper_plan::{Access, Bindings, Script, Start};
 
 pub type Files = BTreeMap<String, String>;
 
 /// Every printable character, and what a shell, ARM or PowerShell would act on.
 pub fn awkward_text() -> String {
     (' '..='~').collect::<String>() + "$(touch /spliced)`touch /spliced`[concat('x')]"
+}
+
+/// A script as Azure's agent gets it.
+pub struct Sent {
+    pub script: String,
+    pub variables: Vec<(String, String)>,
+}
+
+impl Sent {
+    pub fn files(&self) -> Files {
+        let texts = self.variables.iter().map(|it| &it.1).chain([&self.script]);
+        texts.flat_map(|text| carried_by(text)).collect()
+    }
+
+    pub fn of(extension: &boot::Extension) -> Self {
+        let script = decoded(extension.protected_settings["script"].as_str().unwrap());
+        Self { script, variables: Vec::new() }
+    }
+}
+
+/// For the first member. All commands have one time, so that none is overtaken by another.
+pub fn data() -> Data<'static> {
+    static NOW: LazyLock<OffsetDateTime> = LazyLock::new(OffsetDateTime::now_utc);
+    static MEMBERS: LazyLock<[String; 1]> = LazyLock::new(|| ["control000000".to_owned()]);
+    Data {
+        now: *NOW,
+        members: &*MEMBERS,
+        node: &MEMBERS[0],
+        bindings: access::bindings(&Access::default(), Bindings::FIRST),
+        changes: Changes::default(),
+        autoscaled: Vec::new(),
+        storage_suffix: "core.windows.net",
+    }
 }
 
 pub struct Cluster {
@@ -44,13 +80,7 @@ impl Cluster {
     }
 
     pub fn boot(&self) -> Boot<'_> {
-        Boot {
-            name: "orchid",
-            config: &self.config,
-            applied: None,
-            secrets: &self.secrets,
-            wiring: &self.wiring,
-        }
+        Boot { name: "orchid", config: &self.config, secrets: &self.secrets, wiring: &self.wiring }
     }
 
     pub fn pool(&self) -> Member<'_> {
@@ -61,9 +91,21 @@ impl Cluster {
         self.boot().custom_data(member).unwrap()
     }
 
-    pub fn script(&self, member: Member, start: Start) -> String {
-        let settings = self.boot().extension(member, start).unwrap().protected_settings;
-        decoded(settings["script"].as_str().unwrap())
+    /// What makes the machine a node: a worker's extension, or a member's command.
+    pub fn script(&self, member: Member, start: Start) -> Sent {
+        match member {
+            Member::ControlPlane => self.command(&Script::Members(start), &data()),
+            Member::Pool(_) => self.extension(member),
+        }
+    }
+
+    pub fn extension(&self, member: Member) -> Sent {
+        Sent::of(&self.boot().extension(member).unwrap())
+    }
+
+    pub fn command(&self, script: &Script, data: &Data) -> Sent {
+        let command = self.boot().command(script, data).unwrap();
+        Sent { script: command.script, variables: command.secrets }
     }
 }
 
@@ -101,6 +143,8 @@ pub fn config(changes: &[(&str, Value)]) -> Kubernetes {
         "suppliedCa": false,
         "cloudProvider": {},
         "existingResources": [],
+        "addons": {"azureDisk": false, "azureFiles": false, "metricsServer": false},
+        "manifests": [],
     });
     for (pointer, value) in changes {
         *config.pointer_mut(pointer).unwrap_or_else(|| panic!("no {pointer}")) = value.clone();

@@ -5,16 +5,16 @@ use std::fs;
 use touchpaper_blueprint::kubernetes::boot::Member;
 
 use super::machine::Machine;
-use super::{Cluster, written_by};
+use super::{Cluster, Sent, written_by};
 use crate::support::{Finished, files_under, run};
 
 pub const STUB: &str = include_str!("stub");
 /// A program in neither list is not found, so a script cannot reach a real one by accident.
-const REAL: &str = "base64 bash cat chmod cut find flock grep gzip install mkdir mktemp mv rm sed \
-    sha256sum sort tail tar timeout touch tr uniq wc xargs";
+const REAL: &str = "base64 basename bash cat chmod cut find flock grep gunzip gzip install mkdir \
+    mktemp mv rm sed sha256sum sort stat tail tar timeout touch tr uniq wc xargs";
 const STUBBED: &str = "apt-get augenrules blkid cloud-init ctr curl dpkg-query getent \
-    hostnamectl ip iptables journalctl ln mkfs.ext4 modprobe netplan swapoff sync sysctl systemctl \
-    ubuntu-drivers uname dpkg";
+    hostnamectl ip iptables journalctl ln mkfs.ext4 modprobe mountpoint netplan swapoff sync sysctl \
+    systemctl ubuntu-drivers uname dpkg";
 
 pub struct Node(pub Machine);
 
@@ -51,10 +51,15 @@ impl Node {
         self.0.write_all(&written_by(&cluster.custom_data(Member::ControlPlane)));
     }
 
-    pub fn run(&self, script: &str) -> Finished {
+    pub fn run(&self, sent: &Sent) -> Finished {
+        run(self.0.offline(&[self.receive(sent)]).envs(sent.variables.clone()))
+    }
+
+    /// Gives the script's path.
+    pub fn receive(&self, sent: &Sent) -> &'static str {
         self.0.write("/world/calls", "");
-        self.0.write("/world/script.sh", script);
-        run(&mut self.0.offline(&["/world/script.sh"]))
+        self.0.write("/world/script.sh", &sent.script);
+        "/world/script.sh"
     }
 
     /// The places, among the last run's calls, of those that start so.
@@ -84,6 +89,7 @@ impl Node {
     pub fn snapshot(&self) -> Vec<impl PartialEq + std::fmt::Debug + use<>> {
         let files =
             ["/etc", "/opt", "/var"].into_iter().flat_map(|it| files_under(&self.0.path(it)));
+        let files = files.filter(|path| !path.ends_with("newest-command"));
         files.map(|path| (path.metadata().unwrap().modified().unwrap(), path)).collect()
     }
 }

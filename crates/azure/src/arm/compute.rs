@@ -72,6 +72,8 @@ pub struct InstanceView {
     pub statuses: Vec<Status>,
     /// By the extension's name. A script's output is among them.
     pub extensions: BTreeMap<String, Vec<Status>>,
+    /// Azure has not heard from the machine's agent.
+    pub is_silent: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -186,6 +188,8 @@ pub(super) fn read_view(view: &Value) -> InstanceView {
     let extension = |found| Some((wire::text(found, "/name")?, statuses(found)));
     InstanceView {
         statuses: statuses(view),
+        is_silent: wire::items(view, "/vmAgent/statuses")
+            .any(|it| is(&it["code"], "ProvisioningState/Unavailable")),
         extensions: wire::items(view, "/extensions").filter_map(extension).collect(),
     }
 }

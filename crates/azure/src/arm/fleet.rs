@@ -21,6 +21,8 @@ pub struct Machine {
     pub has_data_disks: bool,
     /// Such as `running`. Only a list of instances has it.
     pub power: Option<String>,
+    /// As in [`super::InstanceView`]. Only a list of instances has it.
+    pub is_silent: bool,
 }
 
 impl Arm {
@@ -68,6 +70,7 @@ fn read(found: &Value) -> Result<Machine> {
         host_name: wire::text(profile, "/osProfile/computerName").unwrap_or_default(),
         ephemeral: wire::text(profile, "/storageProfile/osDisk/diffDiskSettings/option").is_some(),
         has_data_disks: profile.pointer("/storageProfile/dataDisks/0").is_some(),
+        is_silent: view.is_silent,
         power: view.power_state().map(str::to_owned),
     })
 }

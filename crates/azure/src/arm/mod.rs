@@ -2,6 +2,7 @@
 
 mod access;
 mod allowance;
+mod commands;
 mod compute;
 mod containers;
 mod deployments;
@@ -25,6 +26,7 @@ use serde_json::Value;
 use url::Url;
 
 pub use access::RoleAssignment;
+pub use commands::{CommandView, NewCommand};
 pub use compute::{InstanceView, Offers, Sku, Status};
 pub use containers::ContainerState;
 pub use deployments::{Deployment, DeploymentState, FailedOperation, Outputs};

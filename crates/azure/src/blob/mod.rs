@@ -38,6 +38,7 @@ pub struct Blob {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listed {
     pub name: String,
+    pub bytes: Option<u64>,
     pub etag: Etag,
     /// Names are in lower case.
     pub metadata: BTreeMap<String, String>,
@@ -257,6 +258,7 @@ fn listed(blob: BlobItem) -> Result<Listed> {
         name: blob
             .name
             .ok_or_else(|| Error::unexpected("Blob Storage listed a blob without a name."))?,
+        bytes: blob.properties.as_ref().and_then(|properties| properties.content_length),
         etag: etag(blob.properties.and_then(|properties| properties.etag))?,
         metadata: lower_case(
             blob.metadata.and_then(|metadata| metadata.values).unwrap_or_default(),

@@ -142,7 +142,7 @@ impl Blueprint for DcosBlueprint<'_> {
 
     fn check(&self, probe: &Probe, _: &Secrets) -> Result<Questions, Failure> {
         let machine_id = self.site().id(kind::VIRTUAL_MACHINE, master_of(probe));
-        Ok(Questions::Command { machine_id, script: health::SCRIPT.to_owned() })
+        Ok(Questions::Command { machine_ids: vec![machine_id], script: health::SCRIPT.to_owned() })
     }
 
     fn judge(&self, probe: &Probe, answers: &[Answer], _: &Secrets) -> Verdict {

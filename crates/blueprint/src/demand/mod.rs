@@ -90,23 +90,21 @@ impl Demand {
         for (step, deployment) in &preview.deployments {
             demand.add_deployment(step, deployment);
         }
-        for (step, scale_set_id) in &preview.added_instances {
-            let name = scale_set_id.rsplit('/').next().unwrap_or_default();
-            let set = demand.machines.iter().find(|set| set.name == name).cloned();
-            demand.machines.extend(set.map(|set| Machines { step: step.clone(), count: 1, ..set }));
-        }
         for (step, growth) in &preview.growth {
             demand.add_growth(step, growth);
         }
         for (step, grant) in &preview.grants {
             demand.add_grant(step, grant);
         }
-        for machine_id in &preview.commanded {
+        let members = crate::of(inputs).footprint().control_plane;
+        let scripted = members.iter().take(preview.commands.len().min(1));
+        let commanded = preview.commanded.iter().map(|id| (id, "runCommand/action"));
+        for (machine_id, action) in commanded.chain(scripted.map(|id| (id, "runCommands/write"))) {
             let holder = match machine_id.contains(kind::SCALE_SET.name) {
                 true => format!("{}/virtualMachines", kind::SCALE_SET.name),
                 false => kind::VIRTUAL_MACHINE.name.to_owned(),
             };
-            demand.allow(machine_id, format!("{holder}/runCommand/action"));
+            demand.allow(machine_id, format!("{holder}/{action}"));
         }
         match &inputs.cluster.distribution {
             Distribution::OpenShift(_) => {

@@ -60,6 +60,10 @@ ask get nodes --field-selector "$selector" --output "jsonpath={range .items[*]}$
                 if (index($1, group[i]) != 1) continue
                 if (usable) ready[i]++
                 else if (named++ < 10) print "waiting", $1
+                if (!usable && $2 != "Unknown") starting[i]++
             }
         }
-        END { for (i = 1; i <= count; i++) print "ready", group[i], ready[i] + 0 }'
+        END {
+            for (i = 1; i <= count; i++) print "ready", group[i], ready[i] + 0
+            for (i = 1; i <= count; i++) if (starting[i]) print "starting", group[i], starting[i]
+        }'

@@ -1,21 +1,21 @@
-//! The control plane: one machine that runs `kubeadm init`, and then members that only ever join.
+//! The machines of the control plane. Their model installs the programs, and holds no secret.
 
 use touchpaper_cluster::kubernetes::{ControlPlane, Identity, Placement};
-use touchpaper_cluster::{Failure, Secrets};
-use touchpaper_plan::{Deploy, Task};
+use touchpaper_cluster::{Choice, Failure, Secrets, Wait};
+use touchpaper_plan::{Deploy, GroupId, SetUpdate, Step, Template};
 
-use super::boot::{self, Member, Start};
+use super::boot::Member;
 use super::identity::principal_output;
-use super::names::{BOOT_EXTENSION, INTERNAL_BALANCER};
+use super::names::INTERNAL_BALANCER;
 use super::{KubernetesBlueprint, nodes};
-use crate::Departure;
-use crate::arm::Template;
+use crate::arm::{self, kind};
+use crate::batches::Survey;
 use crate::infrastructure::{DataDisk, Disk, LoadBalancer, Machine};
 
 const ETCD_LUN: u32 = 0;
 
 impl KubernetesBlueprint<'_> {
-    fn control_plane(&self) -> Result<&ControlPlane, Failure> {
+    pub(super) fn control_plane(&self) -> Result<&ControlPlane, Failure> {
         self.config.control_plane.as_ref().ok_or_else(|| Failure::not_known("The control plane"))
     }
 
@@ -24,77 +24,74 @@ impl KubernetesBlueprint<'_> {
         self.config.control_plane.as_ref().map(ids).unwrap_or_default()
     }
 
-    /// In the step that makes the first member there is no other, so it may start afresh.
-    pub(super) fn departure(&self, task: &Task, set_id: &str, host: &str) -> Option<Departure> {
-        let is_member = self.control_plane_ids().iter().any(|id| id.eq_ignore_ascii_case(set_id));
-        let is_first = matches!(
-            task,
-            Task::Deploy(Deploy { template: touchpaper_plan::Template::ControlPlane, .. })
-        );
-        (is_member && !is_first).then(|| Departure {
-            from: "etcd",
-            script: boot::removal_script(&host.to_ascii_lowercase()),
-            confirmation: "removed",
-        })
-    }
-
-    /// A scale set starts with one instance. Single machines are all made at once, but only the
-    /// first is given a script.
-    pub(super) fn add_control_plane(
+    /// Adds the single machines of these numbers, or a scale set with as many instances.
+    pub(super) fn add_members(
         &self,
-        template: &mut Template,
+        template: &mut arm::Template,
+        (numbers, has_availability_set): (&[u32], bool),
         secrets: &Secrets,
     ) -> Result<(), Failure> {
-        let ControlPlane { node, count, .. } = self.control_plane()?;
-        let count = if matches!(node.placement, Placement::ScaleSet { .. }) { 1 } else { *count };
-        let only_the_first_boots = |index, machine: &mut Machine| {
-            machine.extras.extensions.retain(|it| index == 0 || it.name != BOOT_EXTENSION);
-        };
-        let model = self.member(Start::Init, secrets)?;
-        let added = self.add_group(template, model, node, 0..count, only_the_first_boots)?;
+        let (node, mut model) = (&self.control_plane()?.node, self.member(secrets)?);
+        let is_set = matches!(node.placement, Placement::ScaleSet { .. });
+        if !is_set && node.machine.zones.is_empty() && has_availability_set {
+            model.extras.availability_set =
+                Some(self.site.id(kind::AVAILABILITY_SET, &model.name).into());
+        }
+        let added =
+            self.add_group(template, model, (node, &node.machine.tags), numbers.iter().copied())?;
         if self.config.identity == Identity::SystemAssigned {
-            for (index, holder) in added.iter().enumerate() {
-                template.output_principal(&principal_output(index), holder);
+            for (number, holder) in numbers.iter().zip(&added) {
+                template.output_principal(&principal_output(*number as usize), holder);
             }
         }
         Ok(())
     }
 
-    /// Of single machines. The first one's init script is replaced before the second joins.
-    pub(super) fn add_joins(
-        &self,
-        template: &mut Template,
-        secrets: &Secrets,
-    ) -> Result<(), Failure> {
+    /// Of a scale set: the PATCH that gives its model today's script.
+    pub(super) fn member_model(&self, secrets: &Secrets) -> Result<serde_json::Value, Failure> {
         let ControlPlane { node, count, .. } = self.control_plane()?;
-        let (model, site) =
-            (self.member(Start::Join, secrets)?, self.site.tagged(&node.machine.tags));
-        let mut previous = None;
-        for name in (0..*count).map(|index| Machine::replica_name(&model.name, index)) {
-            let join = model.extras.extensions.iter().find(|it| it.name == BOOT_EXTENSION);
-            previous = join.map(|join| join.add_to(template, &site, &name, previous.as_ref()));
+        Ok(nodes::scale_set(self.member(secrets)?, node, *count).extensions_patch())
+    }
+
+    /// Makes the machines that the control plane lacks. Only a repair or a restore removes any.
+    pub(super) fn member_batch(&self, survey: &Survey) -> Result<Vec<Step>, Failure> {
+        let (control_plane, applied) = (self.control_plane()?, self.inputs.applied);
+        let (group, numbers) = (
+            GroupId::first(Choice::CONTROL_PLANE),
+            survey.numbers_to_add(control_plane.count, applied),
+        );
+        let step = |name, task: touchpaper_plan::Task| Step::new(name, task, Wait::Machines);
+        let mut steps = Vec::new();
+        if numbers.is_empty() {
+            return Ok(steps);
         }
-        Ok(())
+        if survey.has_set && matches!(control_plane.node.placement, Placement::ScaleSet { .. }) {
+            steps.extend(
+                applied
+                    .has_joining_model
+                    .then(|| step("member-model", SetUpdate::MemberModel.into())),
+            );
+            let grow = SetUpdate::Grow {
+                group,
+                to: control_plane.count,
+                existing: Some(survey.numbers()),
+            };
+            steps.push(step("add-machines", grow.into()));
+        } else {
+            let name = format!("add-members-{}", self.inputs.now.unix_timestamp());
+            let template = Template::Add { group, numbers, has_availability_set: survey.has_set };
+            steps.push(step("add-machines", Deploy::new(name, template).into()));
+        }
+        Ok(steps)
     }
 
-    /// Of a scale set: the PATCH that replaces its init script.
-    pub(super) fn join_model(&self, secrets: &Secrets) -> Result<serde_json::Value, Failure> {
-        let ControlPlane { node, count, .. } = self.control_plane()?;
-        Ok(nodes::scale_set(self.member(Start::Join, secrets)?, node, *count).extensions_patch())
-    }
-
-    fn member(&self, start: Start, secrets: &Secrets) -> Result<Machine, Failure> {
+    fn member(&self, secrets: &Secrets) -> Result<Machine, Failure> {
         let ControlPlane { node, etcd_disk_gb, .. } = self.control_plane()?;
         let (layout, public) = (self.layout(), self.public_balancer());
         let mut interface = layout.interface(layout.control_plane_subnet(), public.as_ref());
         interface.pool_ids.push(LoadBalancer::pool_id(&self.site, INTERNAL_BALANCER));
-        let mut machine = self.node(
-            self.control_plane_name(),
-            (Member::ControlPlane, node),
-            interface,
-            start,
-            secrets,
-        )?;
+        let mut machine =
+            self.node(self.control_plane_name(), (Member::ControlPlane, node), interface, secrets)?;
         self.assign_identity(&mut machine.identities);
         machine.data_disks.push(etcd_disk(&machine.os_disk.disk, *etcd_disk_gb));
         Ok(machine)

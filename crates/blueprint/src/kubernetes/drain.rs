@@ -53,11 +53,9 @@ impl KubernetesBlueprint<'_> {
         if self.is_dialled() {
             return self.api_check(paths, access).map(Some);
         }
-        let machine_id = self.control_plane_ids().into_iter().next();
-        let machine_id = machine_id.ok_or_else(|| unknown(task))?;
         // Azure allows no quote in a host name.
         let script = SCRIPT.replacen("# @arguments", &format!("set -- '{}'", words.join("' '")), 1);
-        Ok(Some(Questions::Command { machine_id, script }))
+        Ok(Some(Questions::Command { machine_ids: self.control_plane_ids(), script }))
     }
 
     pub(super) fn see_to_nodes(&self, task: &ApiTask, answers: &[Answer]) -> Finished {
@@ -79,7 +77,8 @@ impl KubernetesBlueprint<'_> {
             let body = json!({"spec": {"unschedulable": !is_cordoned}});
             is_wrong.then(|| ApiWrite { method: "PATCH", path: format!("{NODES}/{name}"), body })
         };
-        let writes = Vec::from_iter(listed(answers.first(), "nodes")?.iter().filter_map(cordon));
+        let nodes = listed(answers.first(), "nodes")?;
+        let writes = Vec::from_iter(nodes.iter().filter_map(cordon));
         if !writes.is_empty() {
             return Err(Unfinished {
                 writes,
@@ -87,8 +86,10 @@ impl KubernetesBlueprint<'_> {
             });
         }
         let mut pods = Vec::new();
-        for index in 1..=leaving.len() {
-            pods.extend(listed(answers.get(index), "pods")?);
+        for (index, name) in leaving.iter().enumerate() {
+            if !nodes.iter().any(|node| name_of(node) == name && is_silent(node)) {
+                pods.extend(listed(answers.get(index + 1), "pods")?);
+            }
         }
         pods.retain(|pod| must_leave(pod, self.inputs.now.unix_timestamp()));
         if pods.is_empty() {
@@ -113,8 +114,10 @@ impl KubernetesBlueprint<'_> {
         }
     }
 
+    /// Of the nodes that must report. A Spot machine may have been evicted.
     fn prefixes(&self) -> Vec<String> {
-        let pools = self.groups().iter().map(|group| self.group_name(group));
+        let pools = self.groups().iter().filter(|group| group.pool.node.machine.spot.is_none());
+        let pools = pools.map(|group| self.group_name(group));
         pools.chain([self.control_plane_name()]).collect()
     }
 }
@@ -128,6 +131,13 @@ fn remove_nodes(leaving: &[String], answers: &[Answer]) -> Finished {
         writes if writes.is_empty() => Ok(()),
         writes => Err(Unfinished { writes, awaited: "the Nodes to be removed".to_owned() }),
     }
+}
+
+/// Its pods count as unavailable already. A budget that they leave unmet would refuse their eviction
+/// for good.
+fn is_silent(node: &Value) -> bool {
+    let is_unknown = |it: &Value| it.text("/type") == "Ready" && it.text("/status") == "Unknown";
+    node.items("/status/conditions").iter().any(is_unknown)
 }
 
 /// As `kubectl drain` has it: a DaemonSet's pods and static pods go with their machine.

@@ -21,9 +21,16 @@ on_existing() {
     [ -z "$found" ] || ask "$@" $found >/dev/null
 }
 
+# Prints those of the nodes that still report. The pods of the others count as unavailable already.
+reporting() {
+    row='{.metadata.name} {.status.conditions[?(@.type=="Ready")].status}{"\n"}'
+    nodes=$(ask get nodes --output "jsonpath={range .items[*]}$row{end}") || return
+    echo "$nodes" | awk -v names=" $1 " '$2 != "Unknown" && index(names, " " $1 " ") { print $1 }'
+}
+
 drain() {
-    on_existing "$2" uncordon &&
-        on_existing "$1" drain --ignore-daemonsets --delete-emptydir-data --force \
+    on_existing "$2" uncordon && on_existing "$1" cordon && living=$(reporting "$1") &&
+        on_existing "$living" drain --ignore-daemonsets --delete-emptydir-data --force \
             --skip-wait-for-delete-timeout 300 --timeout 10s
 }
 

@@ -1,7 +1,8 @@
 //! What a difference between two Kubernetes files takes.
 
-use touchpaper_cluster::kubernetes::{Kubernetes, Os, Pool};
+use touchpaper_cluster::kubernetes::{Kubernetes, Os, Plugin, Pool};
 use touchpaper_cluster::{Difference, Failure};
+use touchpaper_plan::Part;
 
 use super::resize::{cannot_drain, surge};
 use super::steps::{JUMPBOX, NETWORK};
@@ -60,7 +61,9 @@ impl KubernetesBlueprint<'_> {
                 self.replacement_of_all()
             }
             (_, "join.token") if !applied.is_installed() => self.replacement_of_all(),
-            ("version", _) => Err("Touchpaper does not upgrade Kubernetes yet.".to_owned()),
+            ("version", _) => self.upgrade_effect(before),
+            ("addons" | "manifests" | "backup", _) => Ok(InPlace),
+            (_, "podNetwork.networkPolicy") if after.pods.plugin == Plugin::Flannel => Ok(InPlace),
             ("controlPlane", _) if path.contains("kubeletFlags") => {
                 Err("The control plane's machines are not replaced. Set the flag on each pool instead."
                     .to_owned())
@@ -68,6 +71,27 @@ impl KubernetesBlueprint<'_> {
             ("jumpbox", _) => Err(is_built("the jumpbox")),
             _ => Err(is_built("the cluster's machines")),
         }
+    }
+
+    fn upgrade_effect(&self, before: &Kubernetes) -> Result<Effect, String> {
+        let (applied, wanted) = (self.inputs.applied, self.config.version);
+        let reached = self.applied_config().unwrap_or(before).version;
+        // Once an upgrade has begun, a member may have its release.
+        let newest =
+            if applied.unsettled.contains(&Part::Software) { before.version } else { reached };
+        if !applied.is_installed() {
+            return Err("The control plane is installed at its first version. Finish the install, and upgrade it then.".to_owned());
+        } else if wanted < newest {
+            return Err(format!(
+                "Kubernetes cannot be downgraded. Give {newest} or a later version."
+            ));
+        } else if wanted.minor > reached.minor + 1 {
+            let next = reached.minor + 1;
+            return Err(format!(
+                "Kubernetes cannot skip a minor version. Upgrade to 1.{next} first."
+            ));
+        }
+        self.replacement_of_all()
     }
 
     fn pool_effect(&self, before: &Kubernetes, name: &str, field: &str) -> Result<Effect, String> {
@@ -80,7 +104,7 @@ impl KubernetesBlueprint<'_> {
         if field == ".count" {
             return self.check_room(pool, 0).map(|()| InPlace).map_err(reason);
         }
-        if field.starts_with(".tags.") {
+        if [".tags.", ".autoscale.", ".autoRepair"].iter().any(|start| field.starts_with(start)) {
             return Ok(InPlace);
         }
         if pool.node.machine.public_ip && self.shares_the_outbound_pool() {
@@ -95,7 +119,7 @@ impl KubernetesBlueprint<'_> {
         if is_first_windows && !self.is_before_machines() && self.config.control_plane.is_some() {
             return Err(is_built("the pod network, which was made for Linux alone"));
         }
-        if self.installs_pools() {
+        if self.is_before_machines() {
             return Ok(InPlace);
         } else if !field.is_empty() {
             return self.replacement(pool);

@@ -3,8 +3,8 @@
 //! change most of a model.
 
 use touchpaper_cluster::kubernetes::{Os, Placement, Pool, secret};
-use touchpaper_cluster::{Failure, Secrets};
-use touchpaper_plan::{ApiTask, Applied, Deploy, GroupId, MachineGroup, Task, Template};
+use touchpaper_cluster::{Choice, Failure, Secrets};
+use touchpaper_plan::{ApiTask, Applied, Deploy, GroupId, MachineGroup, Part, Task, Template};
 
 use super::KubernetesBlueprint;
 use crate::Removal;
@@ -35,7 +35,7 @@ impl KubernetesBlueprint<'_> {
         let mut secret_versions = self.inputs.cluster.secret_versions.clone();
         secret_versions.retain(|name, _| secrets.contains(&name.as_str()));
         let (pool, registry) = (Pool { count: 0, ..pool.clone() }, self.config.registry.clone());
-        MachineGroup { generation, pool, registry, secret_versions }
+        MachineGroup { generation, pool, version: self.config.version, registry, secret_versions }
     }
 
     /// The group that the pool's machines are to be in: one that has the desired model, or else the
@@ -43,11 +43,13 @@ impl KubernetesBlueprint<'_> {
     pub(super) fn target(&self, name: &str) -> Option<MachineGroup> {
         let new = self.new_group(self.pool(name)?, self.inputs.applied.generation + 1);
         let mut updated = self.groups().iter().map(|group| {
-            // The count and the tags change in place.
+            // The count, who sets it, the tags and repairs change in place.
             let mut same = MachineGroup { generation: group.generation, ..new.clone() };
             same.pool.count = group.pool.count;
             let mut retagged = group.clone();
             retagged.pool.node.machine.tags.clone_from(&new.pool.node.machine.tags);
+            (retagged.pool.autoscale, retagged.pool.auto_repair) =
+                (new.pool.autoscale, new.pool.auto_repair);
             (same == retagged).then_some(same)
         });
         Some(updated.find_map(|it| it).unwrap_or(new))
@@ -79,21 +81,25 @@ impl KubernetesBlueprint<'_> {
     }
 
     pub(super) fn homes_of(&self, pool: &str) -> Vec<(GroupId, Home)> {
-        let home = |group: &MachineGroup| {
-            let name = self.group_name(group);
-            let home = match group.pool.node.placement {
-                Placement::ScaleSet { .. } => {
-                    Home::ScaleSet { id: self.site.id(kind::SCALE_SET, &name) }
-                }
-                Placement::VirtualMachines { .. } => Home::Singles {
-                    group: self.site.group.clone(),
-                    prefix: format!("{name}-"),
-                    availability_set_id: self.site.id(kind::AVAILABILITY_SET, &name),
-                },
-            };
-            (group.id(), home)
+        let home = |name: String, placement| match placement {
+            Placement::ScaleSet { .. } => {
+                Home::ScaleSet { id: self.site.id(kind::SCALE_SET, &name) }
+            }
+            Placement::VirtualMachines { .. } => Home::Singles {
+                group: self.site.group.clone(),
+                prefix: format!("{name}-"),
+                availability_set_id: self.site.id(kind::AVAILABILITY_SET, &name),
+            },
         };
-        self.target(pool).iter().chain(self.outdated(pool)).map(home).collect()
+        if pool == Choice::CONTROL_PLANE {
+            let members = self.config.control_plane.iter().map(|it| it.node.placement);
+            return members
+                .map(|it| (GroupId::first(pool), home(self.control_plane_name(), it)))
+                .collect();
+        }
+        let of_group =
+            |it: &MachineGroup| (it.id(), home(self.group_name(it), it.pool.node.placement));
+        self.target(pool).iter().chain(self.outdated(pool)).map(of_group).collect()
     }
 
     pub(super) fn note_groups(&self, task: &Task, is_done: bool, applied: &mut Applied) {
@@ -108,11 +114,19 @@ impl KubernetesBlueprint<'_> {
         match task {
             // The groups are entered after every look, and not only at the end, because a size that
             // Azure refuses is replaced while the step runs.
-            Task::Deploy(Deploy { template: Template::Pools { .. }, .. }) => {
-                applied.groups = first_groups(is_done);
+            Task::Deploy(Deploy { template: Template::Pools { .. }, waits, .. }) => {
+                applied.groups = first_groups(is_done && *waits);
             }
             _ if !is_done => {}
-            Task::Preflight if self.installs_pools() => applied.groups = first_groups(false),
+            Task::Preflight if self.is_before_machines() => applied.groups = first_groups(false),
+            // The count that a user asks for wins over that of a repair which is left half done.
+            Task::Preflight => {
+                let is_asked = |name: &String| {
+                    let is_fixed = self.pool(name).is_none_or(|pool| pool.autoscale.is_none());
+                    is_fixed && applied.unsettled.contains(&Part::Pool(name.clone()))
+                };
+                applied.held_counts.retain(|name, _| !is_asked(name));
+            }
             Task::Clear { prefix } => applied.groups.retain(|it| self.group_name(it) != *prefix),
             Task::UpdateCluster(
                 ApiTask::Drain { uncordon: nodes, .. } | ApiTask::RemoveNodes { nodes },
@@ -140,7 +154,8 @@ impl KubernetesBlueprint<'_> {
             model.extras.availability_set =
                 Some(self.site.id(kind::AVAILABILITY_SET, &model.name).into());
         }
-        self.add_group(template, model, &pool.node, numbers.iter().copied(), |_, _| {}).map(drop)
+        self.add_group(template, model, (&pool.node, &pool.tags()), numbers.iter().copied())
+            .map(drop)
     }
 
     /// A public address does not go with its machine, and cannot go before its interface.

@@ -44,7 +44,17 @@ impl KubernetesBlueprint<'_> {
     }
 
     fn expected(&self, probe: &Probe) -> Expected {
-        let expect = |group: &MachineGroup, count| (self.group_name(group), count);
+        let expect = |group: &MachineGroup, count: u32| {
+            // An autoscaler or an eviction can take any machine away. A roll still needs to see that
+            // the new ones work.
+            let is_roll = matches!(probe, Probe::Nodes { .. });
+            let count = match (is_spot(group), self.is_autoscaled(group)) {
+                (true, _) => count.min(is_roll.into()),
+                (_, true) if !is_roll => 0,
+                _ => count,
+            };
+            (self.group_name(group), count)
+        };
         match probe {
             Probe::Pool(_) => Expected::from_iter(self.asked_group(probe).map(|it| {
                 // In someone else's cluster, a kubelet may read only its own node.
@@ -63,6 +73,24 @@ impl KubernetesBlueprint<'_> {
                 members.chain(groups.map(|it| expect(it, it.pool.count))).collect()
             }
         }
+    }
+
+    fn is_autoscaled(&self, group: &MachineGroup) -> bool {
+        self.pool(&group.pool.name).is_some_and(|pool| pool.autoscale.is_some())
+    }
+
+    /// Whether a pool that repairs itself lacks a node, or has one that is not Ready.
+    pub(super) fn lacks_workers(&self, answers: &[Answer]) -> bool {
+        let expected = self.expected(&Probe::Cluster);
+        let Ok(census) = Census::of(answers, &expected) else { return false };
+        let groups = self.groups().iter();
+        groups.filter(|it| self.pool(&it.pool.name).is_some_and(|pool| pool.auto_repair)).any(
+            |group| {
+                let name = self.group_name(group);
+                census.ready.get(&name).unwrap_or(&0) < expected.get(&name).unwrap_or(&0)
+                    || census.waiting.iter().any(|node| node.starts_with(&name))
+            },
+        )
     }
 
     /// `None` in someone else's cluster.
@@ -112,8 +140,6 @@ impl KubernetesBlueprint<'_> {
             ),
             None => (self.control_plane_ids(), "/etc/kubernetes/admin.conf all"),
         };
-        let machine_id =
-            machines.into_iter().next().ok_or_else(|| Failure::not_known("The pool"))?;
         // These names hold only letters, digits and dashes.
         let groups = Vec::from_iter(self.expected(probe).into_keys()).join(" ");
         let variables = self.election().map(|Election { namespace, name, .. }| {
@@ -125,7 +151,7 @@ impl KubernetesBlueprint<'_> {
         });
         let arguments = format!("{}set -- {view} {groups}", variables.unwrap_or_default());
         let script = CENSUS_SCRIPT.replacen("# @arguments", &arguments, 1);
-        Ok(Questions::Command { machine_id, script })
+        Ok(Questions::Command { machine_ids: machines, script })
     }
 
     pub(super) fn verdict(&self, probe: &Probe, answers: &[Answer]) -> Verdict {
@@ -138,9 +164,20 @@ impl KubernetesBlueprint<'_> {
     /// Each `Err` says what is awaited.
     fn check_answers(&self, probe: &Probe, answers: &[Answer]) -> Result<(), String> {
         let expected = &self.expected(probe);
+        let census = Census::of(answers, expected)?;
+        // Of a Spot pool's nodes, only those that report are waited for.
+        let spot = self.groups().iter().filter(|it| is_spot(it) && !self.is_autoscaled(it));
+        let mut wanted = expected.clone();
+        for name in spot.map(|group| self.group_name(group)) {
+            let reporting =
+                [&census.ready, &census.starting].map(|it| it.get(&name).copied().unwrap_or(0));
+            wanted
+                .entry(name)
+                .and_modify(|count| *count = reporting.iter().sum::<u32>().max(*count));
+        }
+        census.reaches(&wanted)?;
         let (dns_pods, controller) = match answers {
-            [readyz, nodes, dns, node_leases, lease, pods] => {
-                Census::from_api(readyz, nodes, expected)?.reaches(expected)?;
+            [_, _, dns, node_leases, lease, pods] => {
                 let controller = Controller::from_api(
                     &listed(Some(node_leases), "node leases")?,
                     &object(lease),
@@ -150,7 +187,6 @@ impl KubernetesBlueprint<'_> {
                 (object(dns).number("/status/availableReplicas"), controller)
             }
             [Answer { body, .. }] => {
-                Census::from_script(body)?.reaches(expected)?;
                 // This line is missing from a joined pool's answer, and from the answer to an
                 // earlier release's script. Those are judged by their nodes alone, so that a
                 // healthy cluster is not reported as unhealthy.
@@ -177,10 +213,20 @@ impl KubernetesBlueprint<'_> {
 #[derive(Default)]
 struct Census {
     ready: BTreeMap<String, u32>,
+    /// Those that report, and are not usable yet.
+    starting: BTreeMap<String, u32>,
     waiting: Vec<String>,
 }
 
 impl Census {
+    fn of(answers: &[Answer], expected: &Expected) -> Result<Self, String> {
+        match answers {
+            [readyz, nodes, ..] => Self::from_api(readyz, nodes, expected),
+            [Answer { body, .. }] => Self::from_script(body),
+            [] => Err("the cluster to answer".to_owned()),
+        }
+    }
+
     fn from_api(readyz: &Answer, nodes: &Answer, expected: &Expected) -> Result<Self, String> {
         if readyz.status != 200 {
             let failing: Vec<_> =
@@ -198,7 +244,11 @@ impl Census {
                 Some(group) if is_usable(node) => {
                     *census.ready.entry(group.clone()).or_default() += 1
                 }
-                Some(_) => census.waiting.push(name.to_owned()),
+                Some(group) => {
+                    census.waiting.push(name.to_owned());
+                    *census.starting.entry(group.clone()).or_default() +=
+                        u32::from(readiness(node) != "Unknown");
+                }
                 None => {}
             }
         }
@@ -216,6 +266,7 @@ impl Census {
         };
         Ok(Self {
             ready: lines("ready ").filter_map(count).collect(),
+            starting: lines("starting ").filter_map(count).collect(),
             waiting: lines("waiting ").map(str::to_owned).collect(),
         })
     }
@@ -258,8 +309,16 @@ fn api_awaited(answer: &str) -> String {
     format!("the API to be ready (/readyz: {answer:.300})")
 }
 
+fn is_spot(group: &MachineGroup) -> bool {
+    group.pool.node.machine.spot.is_some()
+}
+
+fn readiness(node: &Value) -> &str {
+    let ready = node.items("/status/conditions").iter().find(|it| it.text("/type") == "Ready");
+    ready.map_or("", |it| it.text("/status"))
+}
+
 fn is_usable(node: &Value) -> bool {
-    let is_ready = |it: &Value| it.text("/type") == "Ready" && it.text("/status") == "True";
-    node.items("/status/conditions").iter().any(is_ready)
+    readiness(node) == "True"
         && node.items("/spec/taints").iter().all(|taint| taint.text("/key") != UNINITIALIZED)
 }

@@ -1,4 +1,4 @@
-//! A machine with a public address and the admin's kubeconfig, from which to use a private cluster.
+//! A machine with a public address and an admin's kubeconfig, from which to use a private cluster.
 
 use touchpaper_cluster::kubernetes::Os;
 use touchpaper_cluster::{Failure, Secrets};
@@ -6,6 +6,7 @@ use touchpaper_cluster::{Failure, Secrets};
 use super::names::JUMPBOX;
 use super::network::{INTERNAL_ADDRESS, url_of};
 use super::{KubernetesBlueprint, boot, nodes};
+use crate::JUMPBOX_KUBECONFIG;
 use crate::arm::Template;
 use crate::infrastructure::{Admin, Credential, DnsLabel, Interface, Machine, PublicIp, Setup};
 
@@ -38,7 +39,10 @@ impl KubernetesBlueprint<'_> {
         let mut machine = Machine::described(&jumpbox.machine, setup)?;
         if self.config.control_plane.is_some() {
             let server = url_of(self.output(INTERNAL_ADDRESS)?);
-            let kubeconfig = boot::kubeconfig(secrets, &self.inputs.cluster.name, &server)?;
+            let kubeconfig = secrets.get(JUMPBOX_KUBECONFIG).map(str::to_owned);
+            let admin = || boot::kubeconfig(secrets, &self.inputs.cluster.name, &server);
+            // Boot files of an earlier release have only the admin's certificate.
+            let kubeconfig = kubeconfig.map_or_else(admin, Ok)?;
             let script = boot::jumpbox_script(jumpbox, self.config.version, &kubeconfig)?;
             machine.extras.extensions.insert(0, nodes::boot_extension(script));
         }

@@ -15,18 +15,24 @@ mod network;
 mod nodes;
 mod pools;
 mod rendering;
+mod repair;
 mod resize;
+mod scripts;
 pub(crate) mod steps;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use touchpaper_cluster::kubernetes::{Kubernetes, Node};
-use touchpaper_cluster::{Choice, Cluster, Difference, Distribution, Failure, Secrets};
+use touchpaper_cluster::{Choice, Cluster, Difference, Distribution, Failure, Power, Secrets};
 use touchpaper_plan::*;
 
-use crate::batches::{Growth, Home, Survey};
+pub use self::upkeep::CERTIFICATE_LIFE;
+use crate::access::Signer;
+use crate::batches::{Diagnosis, Findings, Growth, Home, Survey};
 use crate::blueprint::unknown;
 use crate::cluster_api::Unfinished;
 use crate::infrastructure::ipv6_twin;
@@ -89,6 +95,14 @@ impl Blueprint for KubernetesBlueprint<'_> {
         }
     }
 
+    fn before_retry(&self, failed: &Step) -> Vec<Step> {
+        self.steps_before_retry(failed)
+    }
+
+    fn usual_time(&self, step: &Step) -> Option<Duration> {
+        steps::usual_time(&step.name)
+    }
+
     fn outdated_pools(&self) -> Vec<String> {
         let names = self.config.pools.iter().map(|pool| pool.name.clone());
         names.filter(|name| self.outdated(name).iter().any(|it| it.pool.count > 0)).collect()
@@ -96,6 +110,20 @@ impl Blueprint for KubernetesBlueprint<'_> {
 
     fn note(&self, task: &Task, is_done: bool, applied: &mut Applied) {
         self.note_groups(task, is_done, applied);
+        match task {
+            _ if !is_done => {}
+            Task::Preflight => self.note_addons(applied),
+            Task::Run(script) => self.note_script(script, applied),
+            Task::UpdateSet(SetUpdate::MemberModel) => applied.has_joining_model = false,
+            Task::Deploy(Deploy { template: Template::Backups, .. }) => {
+                applied.has_backup_storage = true
+            }
+            Task::Power(Power::Off) => {
+                applied.stopped_at.get_or_insert(self.inputs.now.unix_timestamp());
+            }
+            Task::Check(Probe::Cluster) => applied.stopped_at = None,
+            _ => {}
+        }
         if let Some(config) = self.applied_config().filter(|_| applied.is_installed()) {
             applied.has_ssh_ports |= network::forwards_ssh(config);
             applied.has_windows_network |= boot::has_windows(config);
@@ -120,7 +148,7 @@ impl Blueprint for KubernetesBlueprint<'_> {
             login: self
                 .login(submitted)
                 .filter(|_| !applied.is_installed() || self.members_differ()),
-            downloads: match applied.is_installed() {
+            downloads: match applied.is_installed() && !self.version_differs() {
                 true => Vec::new(),
                 false => boot::downloads(self.config, submitted),
             },
@@ -148,8 +176,16 @@ impl Blueprint for KubernetesBlueprint<'_> {
                 self.network().add_to(&mut template, &self.site);
                 self.add_identity(&mut template);
             }
-            Template::ControlPlane => self.add_control_plane(&mut template, secrets)?,
-            Template::Join => self.add_joins(&mut template, secrets)?,
+            Template::ControlPlane => {
+                let numbers = Vec::from_iter(0..self.control_plane()?.count);
+                self.add_members(&mut template, (&numbers, false), secrets)?;
+            }
+            Template::Add { group, numbers, has_availability_set }
+                if group.pool == Choice::CONTROL_PLANE =>
+            {
+                self.add_members(&mut template, (numbers, *has_availability_set), secrets)?;
+            }
+            Template::Backups => self.add_backup_storage(&mut template),
             Template::Pools { batch } => self.add_pools(&mut template, *batch, secrets)?,
             Template::Add { group, numbers, has_availability_set } => {
                 self.add_machines(&mut template, (group, numbers, *has_availability_set), secrets)?;
@@ -163,9 +199,11 @@ impl Blueprint for KubernetesBlueprint<'_> {
     fn update(&self, update: &SetUpdate, secrets: &Secrets) -> Result<Update, Failure> {
         let members = self.control_plane_name();
         let (name, change) = match update {
-            SetUpdate::JoinModel => (members, SetChange::Patch(self.join_model(secrets)?)),
+            SetUpdate::MemberModel => (members, SetChange::Patch(self.member_model(secrets)?)),
             SetUpdate::ApplyModel => (members, SetChange::ApplyModel),
-            SetUpdate::Members(count) => (members, SetChange::Grow(*count)),
+            SetUpdate::Grow { group, to, .. } if group.pool == Choice::CONTROL_PLANE => {
+                (members, SetChange::Grow(*to))
+            }
             SetUpdate::Grow { group, to, .. } => {
                 (self.group_name(self.group(group)?), SetChange::Grow(*to))
             }
@@ -173,8 +211,51 @@ impl Blueprint for KubernetesBlueprint<'_> {
         Ok(Update { scale_set_id: self.site.id(arm::kind::SCALE_SET, &name), change })
     }
 
-    fn before_reimage(&self, task: &Task, set_id: &str, host_name: &str) -> Option<Departure> {
-        self.departure(task, set_id, host_name)
+    fn command(&self, script: &Script, orders: Orders<'_>) -> Result<Command, Failure> {
+        self.command_for(script, orders)
+    }
+
+    fn upkeep(&self) -> Vec<Step> {
+        self.upkeep_steps()
+    }
+
+    fn repairs_itself(&self) -> bool {
+        self.config.control_plane.is_some() && self.config.pools.iter().any(|pool| pool.auto_repair)
+    }
+
+    fn needs_repair(&self, answers: &[Answer]) -> bool {
+        let applied = self.inputs.applied;
+        let is_half_done = applied.held_counts.keys().any(|pool| self.outdated(pool).is_empty());
+        self.repairs_itself() && (is_half_done || self.lacks_workers(answers))
+    }
+
+    fn check_repair(&self, node: Option<&str>) -> Result<(), Failure> {
+        self.may_ask_for(node)
+    }
+
+    fn diagnose(
+        &self,
+        scope: &Repair,
+        found: &Findings,
+        applied: &mut Applied,
+    ) -> Result<Diagnosis, Failure> {
+        self.diagnosis(scope, found, applied)
+    }
+
+    fn backup(&self, reason: BackupReason) -> Option<Step> {
+        self.backup_step(reason)
+    }
+
+    fn backup_blob(&self, id: &str) -> Result<BlobName, Failure> {
+        Ok(self.blob_of(id))
+    }
+
+    fn restore(&self, backup: &Backup) -> Result<Vec<Step>, Failure> {
+        self.restore_steps(backup)
+    }
+
+    fn signer(&self) -> Option<Signer> {
+        self.config.control_plane.as_ref().map(|_| Signer::Cluster)
     }
 
     fn group_of(&self, resource_name: &str) -> Option<String> {
@@ -223,7 +304,10 @@ impl Blueprint for KubernetesBlueprint<'_> {
         surveys: Vec<Survey>,
         applied: &mut Applied,
     ) -> Result<Vec<Step>, Failure> {
-        self.batch(pool, surveys, applied)
+        match surveys.first().filter(|_| pool == Choice::CONTROL_PLANE) {
+            Some(survey) => self.member_batch(survey),
+            None => self.batch(pool, surveys, applied),
+        }
     }
 
     fn growth(&self, pool: &str, secrets: &Secrets) -> Result<Option<Growth>, Failure> {
@@ -233,6 +317,7 @@ impl Blueprint for KubernetesBlueprint<'_> {
     fn has_made(&self, name: &str, tags: &BTreeMap<String, String>) -> bool {
         name == format!("{}-internal", names::NODE_BALANCER)
             || tags.contains_key("k8s-azure-cluster-name")
+            || tags.contains_key(VOLUME_KEY)
     }
 
     fn rule_sets(&self) -> Vec<RuleSet> {

@@ -1,11 +1,13 @@
 //! What the machines of the control plane and of a pool have in common.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use touchpaper_cluster::kubernetes::{Node, Os, Placement, Plugin, secret};
 use touchpaper_cluster::machines::{self, Launch};
 use touchpaper_cluster::{Failure, Secrets};
 
-use super::boot::{self, Boot, Member, Start};
+use super::boot::{self, Boot, Member};
 use super::rendering::UNUSABLE_SSH_KEY;
 use super::{KubernetesBlueprint, names};
 use crate::arm::{ResourceRef, Template, kind};
@@ -18,13 +20,11 @@ impl KubernetesBlueprint<'_> {
         name: String,
         (member, node): (Member<'_>, &Node),
         interface: Interface,
-        start: Start,
         secrets: &Secrets,
     ) -> Result<Machine, Failure> {
         let wiring = self.wiring()?;
         let (cluster, config) = (&self.inputs.cluster.name, self.config);
-        let applied = self.applied_config();
-        let boot = Boot { name: cluster, config, applied, secrets, wiring: &wiring };
+        let boot = Boot { name: cluster, config, secrets, wiring: &wiring };
         let windows = self.config.windows.as_ref().filter(|_| node.os == Os::Windows);
         let interface = Interface {
             secondary_addresses: node.address_count.saturating_sub(1),
@@ -41,7 +41,7 @@ impl KubernetesBlueprint<'_> {
             secrets,
         };
         let mut machine = Machine::described(&node.machine, setup)?;
-        machine.extras.extensions.insert(0, boot_extension(boot.extension(member, start)?));
+        machine.extras.extensions.insert(0, boot_extension(boot.extension(member)?));
         machine.extras.windows = windows.map(|it| Windows {
             automatic_updates: it.automatic_updates,
             hybrid_benefit: it.hybrid_benefit,
@@ -79,16 +79,15 @@ impl KubernetesBlueprint<'_> {
     }
 
     /// Adds a scale set with as many instances as `indexes`, or the single machines of those
-    /// indexes, each after `adjust` has seen it.
+    /// indexes.
     pub(super) fn add_group(
         &self,
         template: &mut Template,
         mut model: Machine,
-        node: &Node,
+        (node, tags): (&Node, &BTreeMap<String, String>),
         indexes: impl ExactSizeIterator<Item = u32>,
-        adjust: impl Fn(u32, &mut Machine),
     ) -> Result<Vec<ResourceRef>, Failure> {
-        let (site, zones) = (self.site.tagged(&node.machine.tags), &node.machine.zones);
+        let (site, zones) = (self.site.tagged(tags), &node.machine.zones);
         let Placement::VirtualMachines { fault_domains, update_domains } = node.placement else {
             return Ok(vec![scale_set(model, node, indexes.len() as u32).add_to(template, &site)?]);
         };
@@ -98,12 +97,7 @@ impl KubernetesBlueprint<'_> {
             let set = AvailabilitySet { name, fault_domains, update_domains, placement_group_id };
             model.extras.availability_set = Some((&set.add_to(template, &site)).into());
         }
-        let add = |index| {
-            let mut machine = model.replica(index, zones);
-            adjust(index, &mut machine);
-            machine.add_to(template, &site)
-        };
-        indexes.map(add).collect()
+        indexes.map(|index| model.replica(index, zones).add_to(template, &site)).collect()
     }
 }
 

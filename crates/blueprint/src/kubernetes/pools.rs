@@ -7,7 +7,7 @@ use touchpaper_cluster::kubernetes::{Kubernetes, Placement, Pool};
 use touchpaper_cluster::{Failure, Secrets};
 
 use super::KubernetesBlueprint;
-use super::boot::{Member, Start};
+use super::boot::Member;
 use crate::arm::Template;
 use crate::infrastructure::Machine;
 
@@ -86,9 +86,8 @@ impl KubernetesBlueprint<'_> {
             self.add_group(
                 template,
                 self.pool_model(pool, 0, secrets)?,
-                &pool.node,
+                (&pool.node, &pool.tags()),
                 indexes,
-                |_, _| {},
             )?;
         }
         Ok(())
@@ -108,6 +107,6 @@ impl KubernetesBlueprint<'_> {
         interface.public_ipv6 = is_public && self.config.network.dual_stack;
         interface.pool_ids.extend_from_slice(&pool.backend_pools);
         let member = (Member::Pool(pool), &pool.node);
-        self.node(self.pool_name(pool, generation), member, interface, Start::Join, secrets)
+        self.node(self.pool_name(pool, generation), member, interface, secrets)
     }
 }

@@ -5,11 +5,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use touchpaper_cluster::kubernetes::secret;
 use touchpaper_cluster::{Failure, Secrets};
+use touchpaper_plan::{Holder, JUMPBOX_USER, Role};
 
 use super::boot::{self, Wiring};
-use super::network::INTERNAL_ADDRESS;
+use super::network::{INTERNAL_ADDRESS, url_of};
 use super::{KubernetesBlueprint, names};
-use crate::{KUBECONFIG, Rendered};
+use crate::JUMPBOX_KUBECONFIG;
+use crate::authority::LIFETIME;
+use crate::{KUBECONFIG, Rendered, access};
 
 /// Azure demands a way to log in. Without keys of the user's, it gets one whose private half
 /// nobody has.
@@ -24,6 +27,16 @@ impl KubernetesBlueprint<'_> {
         let mut files = boot::secrets(self.config, submitted, self.inputs.now, random)?;
         if self.config.ssh.keys.is_empty() {
             files.insert(UNUSABLE_SSH_KEY, unusable_ssh_key(random)?);
+        }
+        // Also without a jumpbox, because a corrected file may add one.
+        if self.config.control_plane.is_some() {
+            let (name, now) = (&self.inputs.cluster.name, self.inputs.now);
+            let until = (now + LIFETIME).unix_timestamp();
+            let holder =
+                Holder { user: JUMPBOX_USER.to_owned(), role: Role::Admin, group: 0, until };
+            let admin = boot::kubeconfig(&files, name, &url_of(self.output(INTERNAL_ADDRESS)?))?;
+            let own = access::kubeconfig(&admin, (name, &holder), &files, now, random)?;
+            files.insert(JUMPBOX_KUBECONFIG, own);
         }
         let kubeconfig = match self.config.join {
             Some(_) => submitted.get(secret::JOIN_KUBECONFIG).map(str::to_owned),

@@ -31,13 +31,17 @@ impl KubernetesBlueprint<'_> {
         mut surveys: Vec<Survey>,
         applied: &mut Applied,
     ) -> Result<Vec<Step>, Failure> {
-        let (target, wanted) = (self.target(pool), self.pool(pool).map_or(0, |it| it.count));
         // Nodes that cannot be drained are only removed if their install never finished.
-        let may_remove = self.may_remove_machines();
+        let (target, may_remove) = (self.target(pool), self.may_remove_machines());
         for survey in &mut surveys {
-            survey.machines.iter_mut().for_each(|it| it.broken &= may_remove);
+            for machine in &mut survey.machines {
+                let is_chosen = applied.unhealthy.contains(&machine.node)
+                    || applied.retiring.contains(&machine.node);
+                machine.broken = may_remove && (machine.broken || is_chosen);
+            }
             survey.sort(&applied.cordoned);
         }
+        let wanted = self.wanted(pool, &surveys, applied);
         if let Some(target) = &target {
             applied.generation = applied.generation.max(target.generation);
             applied.groups.retain(|group| group.id() != target.id());
@@ -45,6 +49,15 @@ impl KubernetesBlueprint<'_> {
         }
         let new = target.as_ref().and_then(|_| (!surveys.is_empty()).then(|| surveys.remove(0)));
         let (new, old) = (new.as_ref(), &surveys);
+
+        if let Some((survey, target)) = new.zip(target.as_ref())
+            && survey.machines.iter().any(|it| applied.retiring.contains(&it.node))
+            && let Some(add) = self.add_step(survey, &target.pool, wanted + 1)
+        {
+            let probe = Probe::Nodes { group: survey.group.clone(), count: wanted + 1 };
+            let check = Step::new("new-nodes", probe, Wait::Cluster);
+            return Ok(self.token_step().into_iter().chain([add, check]).collect());
+        }
 
         // An empty old group is removed first. Next go broken and surplus machines, and only then
         // are new ones added.
@@ -66,7 +79,9 @@ impl KubernetesBlueprint<'_> {
                 if matches!(target.pool.node.placement, Placement::VirtualMachines { .. }) {
                     grown = grown.min(has + pools::most_in_a_batch(self.config, &target.pool));
                 }
-                steps.extend(self.add_step(survey, &target.pool, grown));
+                let add = self.add_step(survey, &target.pool, grown);
+                steps.extend(add.as_ref().and_then(|_| self.token_step()));
+                steps.extend(add);
                 if !old.is_empty() && grown > 0 && self.config.control_plane.is_some() {
                     let probe = Probe::Nodes { group: survey.group.clone(), count: grown };
                     steps.push(Step::new("new-nodes", probe, Wait::Cluster));
@@ -87,7 +102,29 @@ impl KubernetesBlueprint<'_> {
             }
         }
         steps.extend(self.removal_steps(leaving, applied)?);
+        if steps.is_empty() {
+            applied.held_counts.remove(pool);
+        }
         Ok(steps)
+    }
+
+    /// An autoscaled pool keeps as many machines as it has. Its autoscaler is off during a roll.
+    fn wanted(&self, name: &str, surveys: &[Survey], applied: &mut Applied) -> u32 {
+        let Some(pool) = self.pool(name) else { return 0 };
+        if let Some(held) = applied.held_counts.get(name) {
+            return *held;
+        }
+        if pool.autoscale.is_none()
+            || surveys.iter().all(|it| !it.has_set && it.machines.is_empty())
+        {
+            return pool.count;
+        }
+        let sound =
+            surveys.iter().flat_map(|it| &it.machines).filter(|it| !it.broken).count() as u32;
+        if surveys.len() > 1 {
+            applied.held_counts.insert(name.to_owned(), sound);
+        }
+        sound
     }
 
     /// An abandoned batch may have deleted single machines, and not their public addresses.
@@ -129,6 +166,8 @@ impl KubernetesBlueprint<'_> {
         let step = |name: &str, task: Task| Step::new(name, task, Wait::Machines);
         let machines = leaving.map_or(&[][..], |(_, machines)| machines);
         let nodes = Vec::from_iter(machines.iter().map(|it| it.node.clone()));
+        applied.unhealthy.retain(|node| !nodes.contains(node));
+        applied.retiring.retain(|node| !nodes.contains(node));
         let uncordon = applied.cordoned.iter().filter(|node| !nodes.contains(node));
         let uncordon = Vec::from_iter(uncordon.cloned());
         let drains = self.config.control_plane.is_some();
@@ -154,7 +193,12 @@ impl KubernetesBlueprint<'_> {
 
     /// How many machines the pool's desired group lacks.
     pub(super) fn lacking(&self, pool: &Pool) -> u32 {
-        pool.count.saturating_sub(self.target(&pool.name).map_or(0, |it| it.pool.count))
+        let target = self.target(&pool.name);
+        let exists = target.as_ref().is_some_and(|it| self.group(&it.id()).is_ok());
+        match pool.autoscale {
+            Some(_) if exists => 0,
+            _ => pool.count.saturating_sub(target.map_or(0, |it| it.pool.count)),
+        }
     }
 
     pub(super) fn growth_of(
@@ -189,8 +233,8 @@ impl KubernetesBlueprint<'_> {
             let message = format!("The pool {name} can have at most {most} machines.");
             return Err(cannot_scale(message, "Ask for fewer."));
         }
-        let count = pool.count + extra;
-        let count_of = |it: &Pool| if it.name == *name { count } else { it.count };
+        let count = pool.most() + extra;
+        let count_of = |it: &Pool| if it.name == *name { count } else { it.most() };
         if let Some(shortage) = self.config.shortages(count_of).pop().filter(|_| count > had) {
             let (key, problem) = (shortage.key.join("."), shortage.message);
             let message = format!(

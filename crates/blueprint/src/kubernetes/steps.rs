@@ -1,10 +1,12 @@
 //! The steps of a Kubernetes cluster, from its install on.
 
-use touchpaper_cluster::kubernetes::{Identity, Kubernetes, Os, Placement, secret};
+use std::time::Duration;
+
+use touchpaper_cluster::kubernetes::{Identity, Kubernetes, Os, secret};
 use touchpaper_cluster::{Cluster, Wait};
 use touchpaper_plan::*;
 
-use super::{KubernetesBlueprint, boot, config_of, pools};
+use super::{KubernetesBlueprint, config_of, pools};
 use crate::planning::{deploy, resize};
 
 pub const NETWORK: &str = "network";
@@ -12,35 +14,76 @@ pub const RENDER: &str = "render";
 pub const CONTROL_PLANE: &str = "control-plane";
 pub const POOLS: &str = "pools";
 pub const JUMPBOX: &str = "jumpbox";
+const MEMBERS: &str = "members";
 const ROLES: &str = "roles";
+
+pub(super) fn run(name: &str, script: Script) -> Step {
+    Step::new(name, script, Wait::Machines)
+}
+
+pub(super) fn members(start: Start) -> Step {
+    run(MEMBERS, Script::Members(start))
+}
+
+pub(super) fn roles() -> Step {
+    Step::new(ROLES, Roles::Cluster, Wait::Roles)
+}
+
+pub(super) fn old_roles() -> Step {
+    Step::new("old-roles", Removable::Roles, Wait::Roles)
+}
 
 impl KubernetesBlueprint<'_> {
     pub(super) fn all_steps(&self) -> Vec<Step> {
         let (inputs, applied) = (self.inputs, self.inputs.applied);
-        let installs_pools = self.installs_pools();
         let mut steps = Vec::from_iter(inputs.rule_step(|cluster| {
             let config = config_of(cluster)?;
             Some((config.network.allowed_addresses.clone(), config.ssh.allowed_addresses.clone()))
         }));
-        steps.extend(self.before_pools().into_iter().filter(|step| self.is_due(step)));
-        // The cloud provider writes the tags that its members know, so they are told first.
-        steps.extend(inputs.tag_step());
-        if installs_pools {
-            steps.extend((1..=pools::batches(self.config).len() as u32).map(|batch| {
-                let name = if batch == 1 { POOLS.to_owned() } else { format!("{POOLS}-{batch}") };
-                deploy(&name, Template::Pools { batch }, Wait::Machines)
-            }));
+        steps.extend(self.before_machines().into_iter().filter(|step| self.is_due(step)));
+        if self.is_before_machines() {
+            steps.extend(self.first_machines());
+            steps.extend(inputs.tag_step());
+            steps.extend(self.addon_step());
         } else {
-            steps.extend(self.pool_steps());
+            steps.extend(self.members_differ().then(|| members(Start::Join)));
+            // The cloud provider writes the tags that its members know, so they are told first.
+            steps.extend(inputs.tag_step());
+            steps.extend(self.upgrade_steps());
+            steps.extend(self.addon_step());
+            let pools = self.pool_steps();
+            steps.extend(
+                self.autoscaler_step("pause-autoscaler")
+                    .filter(|_| !pools.is_empty() && self.had_autoscaler()),
+            );
+            steps.extend(pools);
+        }
+        if let Some(autoscaler) = self.autoscaler_step("autoscaler") {
+            steps.extend(
+                self.token_step().filter(|_| self.has_autoscaler() && !self.is_before_machines()),
+            );
+            steps.push(autoscaler);
         }
         if self.config.jumpbox.is_some() && !applied.has_built(JUMPBOX) {
             steps.push(inputs.deploy_machines(JUMPBOX, Template::Jumpbox));
         }
-        let roles = steps.iter().any(|step| step.name == ROLES) && !applied.grants.is_empty();
-        steps.extend(roles.then(|| Step::new("old-roles", Removable::Roles, Wait::Roles)));
+        let has_roles = steps.iter().any(|step| step.name == ROLES) && !applied.grants.is_empty();
+        steps.extend(has_roles.then(old_roles));
         let changed = self.changed_pools();
         let is_whole = self.config.pools.iter().all(|pool| changed.contains(&pool.name));
-        if steps.is_empty() && applied.is_installed() {
+        // These need no step, but only an operation's end enters them as applied.
+        let upkeep = |it: &Kubernetes| {
+            let unrepaired = it.pools.iter().filter(|pool| !pool.auto_repair);
+            (
+                it.backup,
+                it.manifests.len(),
+                Vec::from_iter(unrepaired.map(|pool| pool.name.clone())),
+            )
+        };
+        if steps.is_empty()
+            && applied.is_installed()
+            && self.applied_config().map(upkeep) == Some(upkeep(self.config))
+        {
             return steps;
         } else if is_whole || self.config.control_plane.is_none() {
             steps.extend(self.check_steps());
@@ -48,6 +91,43 @@ impl KubernetesBlueprint<'_> {
             steps.push(Step::new("ready", Probe::Changed(changed), Wait::Cluster));
         }
         steps
+    }
+
+    /// Every machine is made at once, and the workers wait for the API by themselves.
+    fn first_machines(&self) -> Vec<Step> {
+        let inputs = self.inputs;
+        let pools = Vec::from_iter((1..=pools::batches(self.config).len() as u32).map(|batch| {
+            let name = if batch == 1 { POOLS.to_owned() } else { format!("{POOLS}-{batch}") };
+            inputs.deploy_machines(&name, Template::Pools { batch })
+        }));
+        if self.config.control_plane.is_none() {
+            return pools;
+        }
+        let mut steps = Vec::from_iter(pools.iter().filter_map(|step| inputs.start_early(step)));
+        steps.push(inputs.deploy_machines(CONTROL_PLANE, Template::ControlPlane));
+        // Such an identity exists only once its machine does.
+        steps.extend((self.config.identity == Identity::SystemAssigned).then(roles));
+        steps.push(members(Start::Init));
+        [steps, pools].concat()
+    }
+
+    /// The kubelets come last, because none may be newer than any API server.
+    fn upgrade_steps(&self) -> Vec<Step> {
+        if !self.version_differs() || self.config.control_plane.is_none() {
+            return Vec::new();
+        }
+        let mut steps = vec![Step::new("members-ready", Probe::Changed(Vec::new()), Wait::Cluster)];
+        steps.extend(self.backup_step(BackupReason::Upgrade));
+        steps.extend([
+            run("upgrade-first-member", Script::Upgrade(Upgrade::First)),
+            run("upgrade-members", Script::Upgrade(Upgrade::Members)),
+            run("upgrade-kubelets", Script::Upgrade(Upgrade::Kubelets)),
+        ]);
+        steps
+    }
+
+    pub(super) fn version_differs(&self) -> bool {
+        self.inputs.differs(Part::Software, |cluster| config_of(cluster).map(|it| it.version))
     }
 
     /// Pools that lose machines come last, once their pods can find the new machines of the others.
@@ -62,45 +142,24 @@ impl KubernetesBlueprint<'_> {
         [resizes(&first), checks.collect(), resizes(&last)].concat()
     }
 
-    /// Whether no pool has been begun, so that all can be deployed together.
-    pub(super) fn installs_pools(&self) -> bool {
-        self.before_pools().iter().any(|step| !self.inputs.applied.has_built(&step.name))
-    }
-
-    /// Whether no machine has the boot files yet, so that anything in them may still change.
+    /// Whether there is no cluster yet, so that anything in the boot files may still change.
     pub(super) fn is_before_machines(&self) -> bool {
-        let first = if self.config.control_plane.is_some() { CONTROL_PLANE } else { RENDER };
-        !self.inputs.applied.has_built(first)
+        !self.inputs.applied.has_built(if self.config.control_plane.is_some() {
+            MEMBERS
+        } else {
+            RENDER
+        })
     }
 
-    fn before_pools(&self) -> Vec<Step> {
+    fn before_machines(&self) -> Vec<Step> {
         let mut steps = vec![
             deploy(NETWORK, Template::Network, Wait::Deployment),
             // After the network, whose addresses go into the kubeconfig.
             Step::new(RENDER, Render::BootFiles, Wait::Render),
         ];
-        let Some(control_plane) = &self.config.control_plane else { return steps };
-        let roles = Step::new(ROLES, Roles::Cluster, Wait::Roles);
-        let first = self.inputs.deploy_machines(CONTROL_PLANE, Template::ControlPlane);
-        steps.extend(match self.config.identity {
-            // A system-assigned identity exists only once its machine does, so its roles come
-            // second.
-            Identity::SystemAssigned => [first, roles],
-            _ => [roles, first],
-        });
-        // The init script leaves every model before a second member is made, and it leaves a lone
-        // member's too: a reimage would run it again. etcd admits one new member at a time.
-        let update = |name: &str, update| Step::new(name, update, Wait::Machines);
-        match control_plane.node.placement {
-            Placement::ScaleSet { .. } => {
-                steps.push(update("join-model", SetUpdate::JoinModel));
-                steps.push(update("apply-join-model", SetUpdate::ApplyModel));
-                let member =
-                    |number| update(&format!("member-{number}"), SetUpdate::Members(number));
-                steps.extend((2..=control_plane.count).map(member));
-            }
-            _ => steps.push(self.inputs.deploy_machines("join", Template::Join)),
-        }
+        let is_later =
+            self.config.identity == Identity::SystemAssigned && self.is_before_machines();
+        steps.extend((self.config.control_plane.is_some() && !is_later).then(roles));
         let dns = Step::new("dns", Task::PublishDns, Wait::Dns);
         steps.extend(self.config.api.dns_zone.as_ref().map(|_| dns));
         steps
@@ -120,8 +179,6 @@ impl KubernetesBlueprint<'_> {
                     let before = self.inputs.applied.cluster.as_ref().and_then(foreign_pools);
                     self.is_before_machines() || before != foreign_pools(self.inputs.cluster)
                 }
-                Task::UpdateSet(SetUpdate::JoinModel | SetUpdate::ApplyModel)
-                | Task::Deploy(Deploy { template: Template::Join, .. }) => self.members_differ(),
                 _ => false,
             }
     }
@@ -130,10 +187,10 @@ impl KubernetesBlueprint<'_> {
         self.inputs.applied.cluster.as_ref().and_then(config_of)
     }
 
-    /// Whether the settings that the join script brings to each member have changed.
+    /// Whether the tags or logins that each member holds have changed.
     pub(super) fn members_differ(&self) -> bool {
-        boot::needs_plugins(self.config, self.applied_config())
-            || self.inputs.differs(Part::Members, |cluster| {
+        self.config.control_plane.is_some()
+            && self.inputs.differs(Part::Members, |cluster| {
                 let secrets = [secret::CLIENT_SECRET, secret::REGISTRY_PASSWORD];
                 let versions = secrets.map(|name| cluster.secret_versions.get(name).copied());
                 (cluster.tags.clone(), config_of(cluster).map(|it| it.registry.clone()), versions)
@@ -145,7 +202,7 @@ impl KubernetesBlueprint<'_> {
         let undo = if self.is_before_machines() {
             Some(Task::Clear { prefix: String::new() })
         } else {
-            let may_be_begun = !applied.has_built(JUMPBOX) && !self.installs_pools();
+            let may_be_begun = !applied.has_built(JUMPBOX);
             (self.config.jumpbox.is_some() && may_be_begun).then_some(Removable::Jumpbox.into())
         };
         let undo = undo.map(|task| Step::new("remove-failed", task, Wait::Removal));
@@ -165,7 +222,8 @@ impl KubernetesBlueprint<'_> {
         // Someone else's control plane has been running, and knows which nodes were silent.
         if self.config.control_plane.is_some() {
             let since = self.inputs.now.unix_timestamp();
-            steps.push(Step::new("heartbeats", ApiTask::Heartbeats { since }, Wait::Cluster));
+            let heartbeats = Step::new("heartbeats", ApiTask::Heartbeats { since }, Wait::Cluster);
+            steps.extend(self.steps_after_long_stop().unwrap_or_else(|| vec![heartbeats]));
             let uncordon = Vec::from_iter(self.inputs.applied.cordoned.iter().cloned());
             if !uncordon.is_empty() {
                 let task = ApiTask::Drain { nodes: Vec::new(), uncordon };
@@ -174,8 +232,35 @@ impl KubernetesBlueprint<'_> {
         }
         [steps, self.check_steps()].concat()
     }
+
+    /// A machine joins only while the token is valid, which it may no longer be.
+    pub(super) fn steps_before_retry(&self, failed: &Step) -> Vec<Step> {
+        let adds_workers = match &failed.task {
+            Task::Deploy(it) => {
+                matches!(it.template, Template::Pools { .. } | Template::Add { .. })
+            }
+            task => matches!(task, Task::UpdateSet(SetUpdate::Grow { .. })),
+        };
+        let is_for_members = match &failed.task {
+            Task::Deploy(Deploy { template: Template::Add { group, .. }, .. })
+            | Task::UpdateSet(SetUpdate::Grow { group, .. }) => group.pool == CONTROL_PLANE,
+            _ => false,
+        };
+        let has_api = !self.is_before_machines() && !is_for_members;
+        Vec::from_iter(self.token_step().filter(|_| adds_workers && has_api))
+    }
 }
 
-fn pool_check(pool: &str) -> Step {
+/// Rounded down from the times that published runs took.
+pub fn usual_time(name: &str) -> Option<Duration> {
+    match name {
+        NETWORK => Some(Duration::from_mins(3)),
+        CONTROL_PLANE => Some(Duration::from_mins(8)),
+        "ready" => Some(Duration::from_secs(30)),
+        _ => None,
+    }
+}
+
+pub(super) fn pool_check(pool: &str) -> Step {
     Step::new(format!("ready-{pool}"), Probe::Pool(pool.to_owned()), Wait::Cluster)
 }

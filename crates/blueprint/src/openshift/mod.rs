@@ -20,6 +20,7 @@ mod tags;
 mod templates;
 #[cfg(test)]
 mod tests;
+pub mod users;
 mod vetting;
 mod volumes;
 mod waking;
@@ -29,7 +30,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use touchpaper_cluster::openshift::{OpenShift, secret};
 use touchpaper_cluster::{Cluster, Difference, Distribution, Failure, Secrets, Wait};
 use touchpaper_plan::*;
@@ -41,6 +42,7 @@ pub use self::sizes::install_config;
 pub(crate) use self::sizes::{confidential_sets, groups};
 use self::summary::Summary;
 pub use self::tags::with_user_tags;
+use crate::access::Signer;
 use crate::arm::kind;
 use crate::blueprint::unknown;
 use crate::cluster_api::Unfinished;
@@ -210,6 +212,14 @@ impl Blueprint for OpenShiftBlueprint<'_> {
 
     fn api_writes(&self, task: &ApiTask, answers: &[Answer]) -> Option<Unfinished> {
         self.next_writes(task, answers).err()
+    }
+
+    fn signer(&self) -> Option<Signer> {
+        Some(Signer::Ours)
+    }
+
+    fn binding_reads(&self, bindings: &[Value], access: &Secrets) -> Result<Questions, Failure> {
+        self.api_check(&Vec::from_iter(users::paths(bindings).iter().map(String::as_str)), access)
     }
 
     fn removal(&self, what: &Removable) -> Result<Removal, Failure> {

@@ -7,7 +7,7 @@ use touchpaper_cluster::{Cluster, Difference, Distribution, Wait};
 use touchpaper_plan::*;
 
 use super::OpenShiftBlueprint;
-use crate::planning::{Effect, deploy, tag};
+use crate::planning::{Effect, bind, deploy, tag};
 
 pub const START_INSTALLER: &str = "start-installer";
 pub const RENDER: &str = "render";
@@ -70,6 +70,7 @@ impl OpenShiftBlueprint<'_> {
             Step::new("dns", Task::PublishDns, Wait::Dns),
             Step::new(BOOTSTRAP, Probe::Bootstrap, Wait::Bootstrap),
             Step::new(REMOVE_BOOTSTRAP, Removable::Bootstrap, Wait::Removal),
+            bind(Bindings::FIRST),
         ]);
         steps
     }

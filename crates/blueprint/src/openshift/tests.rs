@@ -23,7 +23,7 @@ fn steps(has_bundle: bool) -> String {
 fn the_steps_keep_their_stored_names_and_their_order() {
     let container = "installer-storage installer-roles start-installer render remove-installer";
     let rest = "storage start-image-copy start-network roles image-copy image network upload \
-        machines dns bootstrap remove-bootstrap operators";
+        machines dns bootstrap remove-bootstrap access operators";
     assert_eq!(steps(false), format!("preflight {container} {rest}"));
     assert_eq!(steps(true), format!("preflight render {rest}"));
 }

@@ -1,6 +1,9 @@
 //! The top level of a Kubernetes cluster file.
 
-use super::{Kubernetes, Os, access, cloud_provider, groups, pods, room, stored, trust, version};
+use super::{
+    Addons, Kubernetes, Os, access, autoscale, cloud_provider, extras, groups, pods, room, stored,
+    trust, version,
+};
 use crate::envelope::Envelope;
 use crate::input::Field;
 use crate::machines::{Found, read_network, read_ssh};
@@ -29,13 +32,16 @@ pub const FORMAT: Format = Format {
         "registry",
         "certificates",
         "cloudProvider",
+        "addons",
+        "manifests",
+        "backup",
     ],
     wrapped: None,
     read,
 };
 
 /// What only the owner of a control plane decides.
-const NOT_WITH_JOIN: [&str; 8] = [
+const NOT_WITH_JOIN: [&str; 11] = [
     "controlPlane",
     "api",
     "jumpbox",
@@ -44,6 +50,9 @@ const NOT_WITH_JOIN: [&str; 8] = [
     "oidc",
     "certificates",
     "cloudProvider",
+    "addons",
+    "manifests",
+    "backup",
 ];
 
 fn read(envelope: Envelope, file: &Field, _: &Field) -> (Cluster, Secrets) {
@@ -53,6 +62,9 @@ fn read(envelope: Envelope, file: &Field, _: &Field) -> (Cluster, Secrets) {
     let mut found = Found::new(&envelope);
     let mut cluster = kubernetes(file, &mut found);
     stored::restore(file, &mut cluster);
+    for (field, pool) in file.get("pools").items().iter().zip(&cluster.pools) {
+        autoscale::check(&field.get("autoscale"), pool, envelope.tags.len());
+    }
     let cluster = Kubernetes { existing_resources: found.ids.into_iter().collect(), ..cluster };
     let distribution = Distribution::Kubernetes(Box::new(cluster));
     (envelope.into_cluster(name.unwrap_or_default(), cloud, region, distribution), found.secrets)
@@ -75,7 +87,7 @@ fn kubernetes(file: &Field, found: &mut Found) -> Kubernetes {
     let joins = file.get("join").has_content();
     let network = read_network(&network_field, joins);
     let has_windows = groups::has_windows(file);
-    let pod_network = pods::read(&file.get("podNetwork"), &network, has_windows);
+    let pod_network = pods::read(&file.get("podNetwork"), &network, has_windows, joins);
     let shared = groups::Shared::read(file, &network, &pod_network, joins);
     let ssh = read_ssh(&file.get("ssh"));
     let identity = trust::identity(&file.get("identity"), found);
@@ -90,12 +102,20 @@ fn kubernetes(file: &Field, found: &mut Found) -> Kubernetes {
         outbound_check: network_field.get("outboundCheck").flag().unwrap_or(true),
         jumpbox: access::jumpbox(&file.get("jumpbox"), &ssh, found),
         windows: access::windows(&file.get("windows"), has_windows, &mut found.secrets),
-        encryption: trust::encryption(&file.get("encryption"), &identity, &mut found.secrets),
+        encryption: trust::encryption(
+            &file.get("encryption"),
+            &identity,
+            joins,
+            &mut found.secrets,
+        ),
         oidc: access::oidc(&file.get("oidc")),
         registry: trust::registry(&file.get("registry"), &mut found.secrets),
         supplied_ca: trust::supplied_ca(&file.get("certificates"), &mut found.secrets),
         cloud_provider: cloud_provider::read(&file.get("cloudProvider")),
         existing_resources: Vec::new(),
+        addons: if joins { Addons::default() } else { extras::addons(&file.get("addons")) },
+        manifests: extras::manifests(&file.get("manifests"), &mut found.secrets),
+        backup: extras::backups(&file.get("backup")),
         network,
         pods: pod_network,
         ssh,
@@ -125,6 +145,16 @@ fn check_sign_in(file: &Field, cluster: &Kubernetes) {
 fn check_join(file: &Field, cluster: &Kubernetes) {
     for field in NOT_WITH_JOIN.map(|key| file.get(key)).iter().filter(|field| field.has_content()) {
         field.problem("cannot be used with `join`", "Remove it: that control plane decides this.");
+    }
+    for pool in file.get("pools").items() {
+        for field in
+            ["autoscale", "autoRepair"].map(|key| pool.get(key)).iter().filter(|it| it.is_set())
+        {
+            field.problem(
+                "cannot be used with `join`",
+                "Remove it: that control plane decides this.",
+            );
+        }
     }
     file.get("pools").required("List the pools that join.");
     file.get("version").required("Give the version of the control plane that they join.");

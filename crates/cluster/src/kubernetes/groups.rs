@@ -1,7 +1,9 @@
 //! `controlPlane` and `pools`: how many machines there are, and how they are placed.
 
 use super::flags::{self, Component, Program};
-use super::{ControlPlane, Flags, Node, Os, Placement, Plugin, PodNetwork, Pool, labels, version};
+use super::{
+    ControlPlane, Flags, Node, Os, Placement, Plugin, PodNetwork, Pool, autoscale, labels, version,
+};
 use crate::input::Field;
 use crate::machines::{Defaults, Found, Image, Machine, Network, Vnet, read_machine, read_size};
 use crate::values::names;
@@ -95,17 +97,27 @@ pub fn pools(list: &Field, shared: &Shared, found: &mut Found) -> Vec<Pool> {
 
 fn pool(field: &Field, shared: &Shared, found: &mut Found) -> Pool {
     let name = field.get("name").required("Name the pool.").spelt(pool_name).unwrap_or_default();
-    let count = field.get("count").number(0..=limits::SCALE_SET_MACHINES).unwrap_or(3);
+    let autoscale = autoscale::read(&field.get("autoscale"));
+    let mut count = field.get("count").number(0..=limits::SCALE_SET_MACHINES);
+    if let Some(range) = autoscale {
+        let stored = field.installed().kubernetes().into_iter().flat_map(|it| &it.pools);
+        let stored = stored.filter(|it| it.name == name && it.autoscale.is_some());
+        let first = stored.map(|it| it.count).next().or(count).unwrap_or(range.min);
+        count = Some(first.clamp(range.min, range.max));
+    }
+    let count = count.unwrap_or(3);
     let subnet = field.get("subnet");
     if subnet.is_set() && !shared.existing_network {
         subnet.problem("is only for an existing network", "Remove it, or set `network.existing`.");
     }
     Pool {
-        node: node(field, &name, count, shared, found),
+        node: node(field, &name, autoscale.map_or(count, |it| it.max), shared, found),
         name,
         count,
         subnet: subnet.spelt(names::resource),
         backend_pools: found.ids(&field.get("backendPools"), BACKEND_POOL),
+        autoscale,
+        auto_repair: field.get("autoRepair").flag().unwrap_or(true),
     }
 }
 

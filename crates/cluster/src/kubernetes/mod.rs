@@ -2,7 +2,9 @@
 
 mod access;
 mod apimodel;
+mod autoscale;
 mod cloud_provider;
+mod extras;
 mod file;
 mod flags;
 mod groups;

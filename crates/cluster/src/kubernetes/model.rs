@@ -24,6 +24,8 @@ pub mod secret {
     /// With `join`: a bootstrap token, and an admin's kubeconfig if the user gave one.
     pub const JOIN_TOKEN: &str = "join-token";
     pub const JOIN_KUBECONFIG: &str = "join-kubeconfig";
+    /// The start of the name of a `Manifest` that has no `download`.
+    pub const MANIFEST_PREFIX: &str = "manifest/";
 }
 
 /// Command-line flags by name, without the leading dashes.
@@ -57,6 +59,44 @@ pub struct Kubernetes {
     pub cloud_provider: BTreeMap<String, serde_json::Value>,
     /// Ids of the user's images, encryption sets, identities, vaults and so on that the file names.
     pub existing_resources: Vec<String>,
+    #[serde(default)]
+    pub addons: Addons,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub manifests: Vec<Manifest>,
+    #[serde(default)]
+    pub backup: Backups,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Addons {
+    pub azure_disk: bool,
+    pub azure_files: bool,
+    pub metrics_server: bool,
+}
+
+/// Objects of the user's own. Its text is a secret, unless a member downloads it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub name: String,
+    /// A URL, and the SHA-256 of what is there.
+    pub download: Option<(String, String)>,
+}
+
+/// When etcd's snapshots are taken unasked, and how many stay.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Backups {
+    pub enabled: bool,
+    pub every_seconds: u64,
+    /// For each reason that a snapshot can have.
+    pub keep: u32,
+}
+
+impl Default for Backups {
+    fn default() -> Self {
+        Self { enabled: true, every_seconds: 24 * 60 * 60, keep: 7 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -108,6 +148,21 @@ pub struct Pool {
     pub subnet: Option<String>,
     /// Ids of backend pools in the user's own load balancers.
     pub backend_pools: Vec<String>,
+    /// With this, `count` is only the number of machines that the pool starts with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub autoscale: Option<Autoscale>,
+    #[serde(default = "is_on_by_default")]
+    pub auto_repair: bool,
+}
+
+fn is_on_by_default() -> bool {
+    true
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Autoscale {
+    pub min: u32,
+    pub max: u32,
 }
 
 /// What the control plane and a pool both say about their machines.
@@ -183,7 +238,7 @@ pub struct DnsZone {
 #[serde(rename_all = "camelCase")]
 pub struct PodNetwork {
     pub plugin: Plugin,
-    /// Calico enforces network policies. Always so with `Plugin::Calico`, never with Flannel.
+    /// Always so with `Plugin::Calico`. Calico also enforces them for Azure CNI.
     pub network_policy: bool,
     /// Absent with Azure CNI, whose pods take addresses from their node's subnet.
     pub pods: Option<Ranges>,

@@ -20,16 +20,17 @@ const DEFAULT_SERVICES: Ranges = Ranges {
 /// On every node, kube-proxy, the cloud's node manager and Azure CNI's own pod take no address.
 const HOST_NETWORK_PODS: u32 = 3;
 
-pub fn read(field: &Field, network: &Network, has_windows: bool) -> PodNetwork {
+pub fn read(field: &Field, network: &Network, has_windows: bool, joins: bool) -> PodNetwork {
     let (plugin_field, policy_field) = (field.get("plugin"), field.get("networkPolicy"));
     let policy = policy_field.flag();
+    let installed = field.installed().kubernetes().map(|it| &it.pods);
+    let had = |plugin| installed.is_some_and(|it| it.plugin == plugin);
     // Calico stays once the Windows pools that needed it have gone.
-    let had_calico =
-        field.installed().kubernetes().is_some_and(|it| it.pods.plugin == Plugin::Calico);
+    let implies_calico = policy.unwrap_or(had(Plugin::Calico)) && !had(Plugin::Flannel);
     let plugin = match plugin_field.choice(&["flannel", "calico", "azure"]) {
         Some("azure") => Plugin::Azure,
         Some("calico") => Plugin::Calico,
-        None if has_windows || policy.unwrap_or(had_calico) => Plugin::Calico,
+        None if has_windows || implies_calico => Plugin::Calico,
         _ => Plugin::Flannel,
     };
     if has_windows && plugin != Plugin::Calico {
@@ -37,15 +38,11 @@ pub fn read(field: &Field, network: &Network, has_windows: bool) -> PodNetwork {
     } else if plugin == Plugin::Azure && network.dual_stack {
         plugin_field.problem("cannot be dual-stack", "Use `flannel` or `calico`.");
     }
-    match (plugin, policy) {
-        (Plugin::Flannel, Some(true)) => {
-            policy_field.problem("is not enforced by Flannel", "Use `plugin: calico`.");
-        }
-        (Plugin::Calico, Some(false)) => {
-            policy_field.problem("is always enforced by Calico", "Remove it.");
-        }
-        _ => {}
+    if (plugin, policy) == (Plugin::Calico, Some(false)) {
+        policy_field.problem("is always enforced by Calico", "Remove it.");
     }
+    // Policies that a running cluster has ignored so far could cut its traffic.
+    let usual_policy = plugin == Plugin::Calico || installed.map_or(!joins, |it| it.network_policy);
     let (pods_field, services_field) = (field.get("pods"), field.get("services"));
     if plugin == Plugin::Azure && pods_field.is_set() {
         let advice = "Remove it: pods take addresses from their node's subnet.";
@@ -58,7 +55,7 @@ pub fn read(field: &Field, network: &Network, has_windows: bool) -> PodNetwork {
     let proxy_mode = field.get("proxyMode").choice(&["iptables", "ipvs", "nftables"]);
     PodNetwork {
         plugin,
-        network_policy: policy.unwrap_or(plugin == Plugin::Calico),
+        network_policy: policy.unwrap_or(usual_policy),
         pods: (plugin != Plugin::Azure).then_some(pods),
         services,
         proxy_mode: proxy_mode.unwrap_or("iptables").to_owned(),

@@ -45,7 +45,7 @@ impl Kubernetes {
 }
 
 pub fn check(file: &Field, cluster: &Kubernetes) {
-    let shortages = |cluster: &Kubernetes| cluster.shortages(|pool| pool.count);
+    let shortages = |cluster: &Kubernetes| cluster.shortages(Pool::most);
     let stored = file.installed().kubernetes().map(shortages).unwrap_or_default();
     // A stored cluster that lacks room may still change in ways that make it no worse.
     let is_worse =

@@ -37,10 +37,17 @@ pub fn identity(field: &Field, found: &mut Found) -> Identity {
     principal.map_or_else(assigned, Identity::ServicePrincipal)
 }
 
-pub fn encryption(field: &Field, identity: &Identity, secrets: &mut Secrets) -> Encryption {
+pub fn encryption(
+    field: &Field,
+    identity: &Identity,
+    joins: bool,
+    secrets: &mut Secrets,
+) -> Encryption {
     let [kind_field, key, vault] = ["type", "key", "vaultSku"].map(|key| field.get(key));
     let key = key.secret();
-    let implied = if key.is_set() { "key" } else { "none" };
+    let has_none =
+        field.installed().kubernetes().is_some_and(|it| it.encryption == Encryption::None);
+    let implied = if !key.is_set() && (joins || has_none) { "none" } else { "key" };
     let kind = kind_field.choice(&["none", "key", "kms"]).unwrap_or(implied);
     for (own, field) in [("key", &key), ("kms", &vault)] {
         if field.is_set() && own != kind {

@@ -1,5 +1,7 @@
 //! A Kubernetes cluster, written as its own keys of a cluster file.
 
+use std::time::Duration;
+
 use super::model::*;
 use crate::Secrets;
 use crate::machines::write as machines;
@@ -28,10 +30,16 @@ pub fn write(cluster: &Kubernetes, secrets: &Secrets) -> Entry {
         cloud_provider,
         // These are the ids in the other fields.
         existing_resources: _,
+        addons: Addons { azure_disk, azure_files, metrics_server },
+        manifests,
+        backup: Backups { enabled, every_seconds, keep },
     } = cluster;
     let hidden = |name| Entry::secret(secrets.get(name));
     let groups = Groups { azure_cni: pods.plugin == Plugin::Azure, secrets };
     let pools = pools.iter().map(|pool| (pool.name.clone(), groups.pool(pool)));
+    let manifests = manifests.iter().map(|it| (it.name.clone(), manifest(it, secrets)));
+    let (is_own, usual) = (control_plane.is_some(), Backups::default());
+    let every = |seconds| humantime::format_duration(Duration::from_secs(seconds)).to_string();
     mapping! {
         "version": version.to_string(),
         "controlPlane": Entry::optional(control_plane, |it| groups.control_plane(it)),
@@ -47,7 +55,7 @@ pub fn write(cluster: &Kubernetes, secrets: &Secrets) -> Entry {
             "searchDomain": search_domain,
             "outboundCheck": Entry::unless(outbound_check, true),
         }),
-        "podNetwork": pod_network(pods),
+        "podNetwork": pod_network(pods, is_own),
         "ssh": machines::ssh(ssh),
         "jumpbox": Entry::optional(jumpbox, |Jumpbox { machine, user, keys }| {
             let own = mapping! { "user": user, "keys": Entry::unless(keys, &ssh.keys) };
@@ -62,7 +70,7 @@ pub fn write(cluster: &Kubernetes, secrets: &Secrets) -> Entry {
             }
         }),
         "identity": identity(own_identity, secrets),
-        "encryption": encryption(own_encryption, secrets),
+        "encryption": if is_own { encryption(own_encryption, secrets) } else { Entry::ABSENT },
         "oidc": Entry::optional(own_oidc, oidc),
         "registry": Entry::optional(registry, |Registry { server, username, image_repository }| {
             mapping! {
@@ -77,7 +85,24 @@ pub fn write(cluster: &Kubernetes, secrets: &Secrets) -> Entry {
             "caKey": hidden(secret::CA_KEY),
         },
         "cloudProvider": Entry::map(cloud_provider),
+        "addons": mapping! {
+            "azureDisk": Entry::unless(azure_disk, is_own),
+            "azureFiles": Entry::flag(azure_files),
+            "metricsServer": Entry::flag(metrics_server),
+        },
+        "manifests": Entry::Named(manifests.collect()),
+        "backup": mapping! {
+            "enabled": Entry::unless(enabled, usual.enabled),
+            "every": Entry::unless(every(*every_seconds), every(usual.every_seconds)),
+            "keep": Entry::unless(keep, usual.keep),
+        },
     }
+}
+
+fn manifest(Manifest { name, download }: &Manifest, secrets: &Secrets) -> Entry {
+    let (url, sha256) = download.clone().unzip();
+    let content = secrets.get(&format!("{}{name}", secret::MANIFEST_PREFIX));
+    mapping! { "name": name, "url": url, "sha256": sha256, "content": Entry::secret(content) }
 }
 
 struct Groups<'a> {
@@ -107,8 +132,14 @@ impl Groups<'_> {
         })
     }
 
-    fn pool(&self, Pool { name, count, node, subnet, backend_pools }: &Pool) -> Entry {
-        let rest = mapping! { "subnet": subnet, "backendPools": backend_pools };
+    fn pool(&self, pool: &Pool) -> Entry {
+        let Pool { name, count, node, subnet, backend_pools, autoscale, auto_repair } = pool;
+        let rest = mapping! {
+            "subnet": subnet,
+            "backendPools": backend_pools,
+            "autoscale": Entry::optional(autoscale, |Autoscale { min, max }| mapping! { "min": min, "max": max }),
+            "autoRepair": Entry::unless(auto_repair, true),
+        };
         mapping! { "name": name, "count": count }.and(self.node(node)).and(rest)
     }
 
@@ -166,11 +197,11 @@ fn api(Api { private, dns_label, private_address, extra_names, dns_zone }: &Api)
     }
 }
 
-fn pod_network(network: &PodNetwork) -> Entry {
+fn pod_network(network: &PodNetwork, is_own: bool) -> Entry {
     let PodNetwork { plugin, network_policy, pods, services, proxy_mode } = network;
     mapping! {
         "plugin": plugin,
-        "networkPolicy": Entry::unless(network_policy, *plugin == Plugin::Calico),
+        "networkPolicy": Entry::unless(network_policy, is_own || *plugin == Plugin::Calico),
         "pods": Entry::optional(pods, machines::ranges),
         "services": machines::ranges(services),
         "proxyMode": Entry::unless(proxy_mode, "iptables"),
@@ -190,7 +221,7 @@ fn identity(identity: &Identity, secrets: &Secrets) -> Entry {
 
 fn encryption(encryption: &Encryption, secrets: &Secrets) -> Entry {
     match encryption {
-        Encryption::None => mapping! { "type": Entry::Default("none".into()) },
+        Encryption::None => mapping! { "type": "none" },
         Encryption::Key => {
             mapping! { "type": "key", "key": Entry::secret(secrets.get(secret::ENCRYPTION_KEY)) }
         }

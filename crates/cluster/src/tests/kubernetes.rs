@@ -251,7 +251,6 @@ fn networks_that_cannot_work_are_refused() {
             "podNetwork.plugin=azure network.nodeSubnet=10.0.128.0/26",
             "podNetwork.pods=10.244.0.0/22",
             "podNetwork.services=172.0.0.0/8",
-            "podNetwork.plugin=flannel podNetwork.networkPolicy=true",
             "network.dualStack=true podNetwork.plugin=azure",
             "%addressCount=31",
             "%subnet=other",

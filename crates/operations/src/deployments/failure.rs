@@ -9,7 +9,7 @@ use touchpaper_engine::{Error, Level, Outcome, azure_failure};
 
 use super::zones;
 use crate::job::Job;
-use crate::{diagnosis, registration};
+use crate::{diagnosis, failed_instances, registration};
 
 /// Their backoffs add up to the ten minutes that a new role can need.
 const MAX_RESTARTS: u32 = 5;
@@ -70,7 +70,9 @@ async fn make_way(
             Reaction::OtherZone => {
                 operation.resource.as_ref().is_some_and(|id| zones::give_up(job, deployment, id))
             }
-            Reaction::Fail => came_up_late(job, operation).await?,
+            Reaction::Fail => {
+                came_up_late(job, operation).await? || was_evicted(job, operation).await?
+            }
         };
         if !may_pass {
             return Ok(None);
@@ -85,6 +87,15 @@ async fn came_up_late(job: &Job<'_>, operation: &FailedOperation) -> Result<bool
     let Some(machine) = operation.resource.as_ref().filter(|_| timed_out) else { return Ok(false) };
     let found = job.app.arm.get(machine, version::COMPUTE).await?;
     Ok(found.is_some_and(|it| Provisioning::of(&it) == Provisioning::Succeeded))
+}
+
+/// An eviction cuts a machine's boot or its script short.
+async fn was_evicted(job: &Job<'_>, operation: &FailedOperation) -> Result<bool, Error> {
+    match operation.resource.as_ref().filter(|_| diagnosis::is_from_a_guest(operation.error.code()))
+    {
+        Some(set) => failed_instances::were_evicted(job, set).await,
+        None => Ok(false),
+    }
 }
 
 fn describe(FailedOperation { resource, error }: &FailedOperation) -> Failure {

@@ -53,7 +53,8 @@ fn named_zones(said: &str) -> Vec<&str> {
 async fn choose_again(job: &mut Job<'_>, offers: &Offers, said: &str) -> Result<bool, Error> {
     let (cluster, applied) = (job.turn.record.desired.clone(), &job.applied);
     let mut groups = demand::groups(&cluster, &Secrets::default());
-    groups.retain(|it| !it.size_is_rendered && it.machines.step == job.turn.step.name);
+    let step = job.turn.step.name.trim_start_matches("start-");
+    groups.retain(|it| !it.size_is_rendered && it.machines.step == step);
     let is_blamed = |group: &Group| {
         let (size, zones) = (&group.machines.size, &group.machines.zones);
         let sku = offers.size(size).filter(|sku| sku.restriction.is_none());

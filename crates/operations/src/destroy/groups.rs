@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use touchpaper_azure::{Precondition, Resource, ResourceId, version};
-use touchpaper_blueprint::OWNER_KEY;
+use touchpaper_blueprint::{OWNER_KEY, VOLUME_KEY};
 use touchpaper_engine::{Error, Outcome};
 
 use super::listings::{listing, newest};
@@ -12,6 +12,8 @@ use crate::job::LATER;
 
 /// A record names this many of the things that stay in one group.
 const MOST_NAMED: usize = 50;
+/// And this many of the volumes that go with one.
+const MOST_VOLUMES: usize = 1000;
 
 /// What shows that a resource is ours.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +69,7 @@ impl Remover<'_> {
         let mut awaited = format!("the resource group {name} to be deleted");
         if !group.deleting {
             let repeated = self.ledger.removing.contains(&id.to_string());
+            self.note_volumes(&id).await?;
             let asked = self.app.arm.begin_delete_group(&id).await;
             if self.unless_locked(&id, asked)?.is_none() {
                 return self.vacate(&id, Proof::AnyMark).await;
@@ -79,6 +82,16 @@ impl Remover<'_> {
         }
         self.ledger.await_removal(&id);
         Ok(Some(awaited))
+    }
+
+    /// Enters the cluster's volumes, which go with its group whatever their reclaim policy.
+    async fn note_volumes(&mut self, group: &ResourceId) -> Result<(), Error> {
+        let listed = listing(self.app, group).await?;
+        for volume in listed.iter().filter(|it| it.tags.contains_key(VOLUME_KEY)).take(MOST_VOLUMES)
+        {
+            self.ledger.await_removal(&volume.id);
+        }
+        Ok(())
     }
 
     /// Names what keeps a group from going.

@@ -31,7 +31,8 @@ pub async fn collect(job: &mut Job<'_>, resources: &[ResourceId]) -> Logs {
         keep(job, &mut logs, machine, "extension output", extensions);
     }
     for command in resources.iter().filter(|id| is(id, "/runcommands")).take(MACHINES_READ) {
-        let output = job.app.arm.run_command_output(command).await;
+        let view = job.app.arm.command(command).await;
+        let output = view.map(|view| view.map(|it| format!("{}\n{}", it.output, it.errors)));
         keep(job, &mut logs, &owner(command), "command output", output);
     }
     logs

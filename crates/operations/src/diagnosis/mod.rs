@@ -13,14 +13,17 @@ use crate::job::Job;
 const LINES_KEPT: usize = 15;
 const LINE_CHARS: usize = 250;
 
+/// Whether the error of this code is of a machine that Azure did make.
+pub fn is_from_a_guest(code: &str) -> bool {
+    let starts = ["OSProvisioning", "VMExtension", "VMStart", "InstanceFailed", "ScriptFailed"];
+    starts.iter().any(|start| code.starts_with(start))
+}
+
 /// Adds the likely cause, if the machines among `resources`, or the control plane, show one.
 pub async fn explain(job: &mut Job<'_>, resources: &[ResourceId], mut failure: Failure) -> Failure {
     // A machine that Azure refused to make has no log, and the other machines' logs would only show
     // them waiting for it.
-    let refused = !["OSProvisioning", "VMExtension", "VMStart", "InstanceFailed"]
-        .iter()
-        .any(|start| failure.code.starts_with(start));
-    if refused {
+    if !is_from_a_guest(&failure.code) {
         return failure;
     }
     let mut logs = evidence::collect(job, resources).await;

@@ -178,6 +178,7 @@ fn decide(
         steps,
         desired: Some((cluster.clone(), file_counts.clone())),
         secrets: sealed.clone(),
+        access: None,
     }))
 }
 

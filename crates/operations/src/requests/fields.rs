@@ -15,6 +15,9 @@ pub struct Fields(pub Map<String, Value>);
 impl Fields {
     /// `place` names the text in a problem, and `example` shows a good one.
     pub fn parse(bytes: &[u8], place: &str, example: &str) -> Result<Self, Failure> {
+        if bytes.trim_ascii().is_empty() || bytes.trim_ascii() == b"null" {
+            return Ok(Self::default());
+        }
         // Serde's own message could quote a secret.
         serde_json::from_slice(bytes).map(Self).map_err(|error| {
             let (line, column) = (error.line(), error.column());
@@ -33,6 +36,12 @@ impl Fields {
             let problems =
                 known.iter().filter_map(|(key, field)| match field["type"] == "integer" {
                     true => self.count(key).err(),
+                    // It is optional.
+                    _ if field["type"].is_array()
+                        && self.0.get(*key).is_none_or(Value::is_null) =>
+                    {
+                        None
+                    }
                     false => self.required(key).err(),
                 });
             problems.collect()

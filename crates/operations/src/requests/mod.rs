@@ -1,6 +1,8 @@
 //! The requests that both entrances take, HTTP and the `requests` queue.
 
 mod apply;
+mod backup;
+mod credentials;
 mod destroy;
 mod error;
 mod extend;
@@ -10,15 +12,20 @@ mod plan;
 mod power;
 mod proposal;
 mod references;
+mod repair;
 mod retry;
+mod revoke;
 mod scale;
 
 use futures::future::BoxFuture;
 use http::StatusCode;
 use schemars::{Schema, SchemaGenerator};
-use touchpaper_engine::{Action, Record, Request, RequestOutcome};
+use touchpaper_cluster::Failure;
+use touchpaper_engine::{Action, Decision, Kind, Record, Request, RequestOutcome, State, Steps};
+use touchpaper_plan::Step;
 
 pub use self::apply::{apply, upgrade};
+pub use self::credentials::{Credentials, Wanted, credentials};
 pub use self::destroy::{destroy, read_uid};
 pub use self::error::{RequestError, invalid};
 pub use self::fields::Fields;
@@ -33,7 +40,17 @@ pub type RequestResult = Result<(Record, bool), RequestError>;
 
 /// The requests that name a cluster and bring no file. Each is the route
 /// `POST /clusters/{name}/VERB`, and the `action` of a message.
-pub const VERBS: &[Verb] = &[retry::VERB, scale::VERB, power::STOP, power::START, extend::VERB];
+pub const VERBS: &[Verb] = &[
+    retry::VERB,
+    scale::VERB,
+    power::STOP,
+    power::START,
+    extend::VERB,
+    repair::VERB,
+    backup::BACKUP,
+    backup::RESTORE,
+    revoke::VERB,
+];
 
 pub struct Verb {
     pub name: &'static str,
@@ -59,6 +76,39 @@ impl Call<'_> {
         touchpaper_cluster::check_name(self.name)?;
         result_of(self.name, self.app.engine.request(self.name, &action, self.request).await?)
     }
+}
+
+/// Starts an operation that needs a running cluster, and changes nothing that its file describes.
+/// `None` if that very operation is running, as when a client has lost the first answer.
+fn on_running_cluster(
+    record: &Record,
+    kind: Kind,
+    steps: Vec<Step>,
+    event: String,
+) -> Result<Option<Decision>, Failure> {
+    let running = &record.operation;
+    let has = |step: &Step| running.steps.iter().any(|run| run.step.task == step.task);
+    if record.state() == State::Updating && running.kind == kind && steps.iter().all(has) {
+        return Ok(None);
+    }
+    record.check_idle()?;
+    if !record.applied.is_installed() {
+        let advice = "Retry it, apply a corrected file, or destroy the cluster.";
+        return Err(Failure::new(
+            "NotInstalled",
+            "The cluster's install has not finished.",
+            advice,
+        ));
+    }
+    // A start that has failed may be waiting for this very repair or restore.
+    let mends =
+        matches!(kind, Kind::Repair | Kind::Restore) && record.operation.kind == Kind::Start;
+    if record.is_switched_off() && !mends {
+        return Err(Failure::new("NotRunning", "The cluster is not running.", "Start it first."));
+    }
+    let desired = record.unfinished().is_none().then(|| scale::without_failed_scale(record));
+    let desired = desired.map(|it| (it, record.file_counts.clone()));
+    Ok(Some(Decision { desired, ..Decision::new(Steps::New(kind, steps), event) }))
 }
 
 fn result_of(name: &str, outcome: RequestOutcome) -> RequestResult {

@@ -5,10 +5,11 @@ use http::StatusCode;
 use touchpaper_blueprint::await_deployments;
 use touchpaper_cluster::{Failure, Power, Wait};
 use touchpaper_engine::{Action, Decision, Kind, Operation, Record, State, Steps};
-use touchpaper_plan::{Applied, Phase, Step};
+use touchpaper_plan::{Applied, BackupReason, Phase, Step};
 
 use super::scale::without_failed_scale;
 use super::{Call, RequestResult, Verb};
+use crate::access;
 use crate::app::App;
 
 pub const STOP: Verb = Verb {
@@ -55,9 +56,19 @@ pub fn decide_power(
         app.blueprint(desired.as_ref().unwrap_or(&record.desired), &record.uid, &record.applied);
     let mut steps = vec![power_step(power)];
     match (power, record.unfinished()) {
-        (Power::On, None) => steps.extend(blueprint.after_start()),
+        (Power::On, None) => {
+            steps.extend(blueprint.after_start().into_iter().chain(access::step(app, record)))
+        }
         (Power::On, Some(_)) => {}
-        (Power::Off, None) => blueprint.may_stop()?,
+        (Power::Off, None) => {
+            blueprint.may_stop()?;
+            steps.splice(
+                ..0,
+                blueprint.backup(BackupReason::Stop).filter(|_| !record.is_switched_off()),
+            );
+            // A repair in the background may be making a machine.
+            steps.splice(..0, (!record.applied.held_counts.is_empty()).then(await_deployments));
+        }
         (Power::Off, Some(failed)) => {
             may_stop_unfinished(app, record, failed)?;
             // A deployment that ran past its deadline may still be making machines.

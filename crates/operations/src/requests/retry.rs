@@ -37,7 +37,9 @@ pub(super) fn decide(app: &App, record: &Record) -> Result<Option<Decision>, Fai
     if record.suspended.is_some() {
         first.push(power_step(Power::On));
         let done = operation.steps.iter().take(operation.position).map(|run| &run.step);
-        first.extend(done.filter(|step| record.applied.to_redeploy.contains(&step.name)).cloned());
+        let again = Vec::from_iter(done.filter(|it| record.applied.to_redeploy.contains(&it.name)));
+        first.extend(again.first().into_iter().flat_map(|step| blueprint.before_retry(step)));
+        first.extend(again.into_iter().cloned());
         // Otherwise the last check would believe what the nodes said before the stop.
         if failed.task.phase() == Phase::CheckCluster
             && operation.remaining().iter().all(|it| it.task.part().is_none())

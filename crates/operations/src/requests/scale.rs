@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use http::StatusCode;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
-use touchpaper_cluster::{Cluster, Failure};
+use touchpaper_cluster::{Cluster, Distribution, Failure};
 use touchpaper_engine::{Action, Decision, Kind, Record, State, Steps};
 use touchpaper_plan::{Applied, Part};
 
@@ -57,6 +57,16 @@ fn decide(app: &App, record: &Record, pool: &str, count: u32) -> Result<Option<D
         return Err(Failure::new("NotInstalled", message, advice));
     }
     let Some((pool, _)) = found else {
+        if let Distribution::Kubernetes(config) = &record.desired.distribution
+            && config.pools.iter().any(|it| it.name.eq_ignore_ascii_case(pool))
+        {
+            let message = format!("The autoscaler sets the count of {pool}.");
+            return Err(Failure::new(
+                "CannotScale",
+                message,
+                "Change its `autoscale`, and apply the file.",
+            ));
+        }
         let advice = match Vec::from_iter(counts.into_keys()).join(", ") {
             names if names.is_empty() => "This cluster has no pool.".to_owned(),
             names => format!("Use one of: {names}."),

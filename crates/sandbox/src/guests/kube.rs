@@ -2,6 +2,7 @@
 
 mod admin;
 mod discovery;
+pub(super) mod rbac;
 mod table;
 
 use rustls::pki_types::CertificateDer;
@@ -22,6 +23,9 @@ pub(super) trait Server {
 
     /// Who signs administrators' certificates, as PEM.
     fn client_authorities(&self) -> &str;
+
+    /// The ClusterRoleBindings that have been added.
+    fn bindings(&self) -> &[Value];
 
     /// The minor version of Kubernetes, and the patch.
     fn version(&self) -> (u32, u32);
@@ -117,7 +121,9 @@ pub(super) fn answer(
         _ => {
             let target = Target::of(&segments).filter(|target| target.subresource.is_none());
             let found = match target {
-                Some(target) => read(world, server, &Target { node, labels, as_table, ..target }),
+                Some(target) => client
+                    .and_then(|it| rbac::refusal(server, it, target.resource, false))
+                    .or_else(|| read(world, server, &Target { node, labels, as_table, ..target })),
                 None => {
                     discovery::document(world, server, &segments).map(|it| wire::json(200, &it))
                 }

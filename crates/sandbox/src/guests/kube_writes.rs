@@ -32,6 +32,11 @@ pub(super) fn admit(
     let segments = Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty()));
     let method = request.method().as_str();
     let target = Target::of(&segments).filter(|it| it.name.is_some() || method == "POST");
+    if let Some(refusal) =
+        target.as_ref().and_then(|it| kube::rbac::refusal(server, client, it.resource, true))
+    {
+        return Err(Box::new(refusal));
+    }
     let found = target.and_then(|target| Some((kube::read(world, server, &target)?, target)));
     let (found, target) = found.ok_or_else(|| Box::new(not_served()))?;
     if found.status() != 200 {

@@ -61,6 +61,18 @@ impl Sandbox {
         })
     }
 
+    /// Does to a Spot machine what its eviction policy says.
+    pub fn evict(&self, machine: &str) {
+        self.change(|world| {
+            let policy =
+                world.cloud.get(machine).map(|it| it.body.text("/properties/evictionPolicy"));
+            match policy {
+                Some("Delete") => world.remove_unchecked(machine),
+                _ => world.cloud.edit(machine, |it| it.notes["power"] = "deallocated".into()),
+            }
+        });
+    }
+
     /// Makes a machine hang until it gets a new disk, and gives its computer name.
     pub fn break_machine(&self, machine: &str) -> String {
         self.change(|world| {
@@ -175,6 +187,36 @@ pub fn run_command(
     }
     let output = "The sandbox's machine has no agent that runs commands.\n".to_owned();
     Some(Ending { ended: world.now, code: Some(127), output, errors: String::new() })
+}
+
+/// `None` if it has no agent.
+pub fn agent_reports(world: &World, machine: &Resource) -> Option<bool> {
+    if let Some(real) = &world.guests.real {
+        return Some(world.running(machine).is_some() && real.reported_ready(machine));
+    }
+    let guest = guest(world, machine).filter(|it| matches!(it.system, System::Plain { .. }))?;
+    Some(guest.is_up(world.now))
+}
+
+/// Starts a script that Azure does not wait for. `serial` is its resource's.
+pub fn begin_command(world: &mut World, machine: &Resource, serial: u64, script: &str) {
+    match &world.guests.real {
+        Some(_) => drop(command(world, machine, serial, &|| script.to_owned())),
+        None => kubernetes::begin_command(world, machine, serial, script),
+    }
+}
+
+/// How that script has ended, once it has.
+pub fn command(
+    world: &World,
+    machine: &Resource,
+    serial: u64,
+    script: &dyn Fn() -> String,
+) -> Option<Ending> {
+    match &world.guests.real {
+        Some(real) => real.run(machine, &format!("background-{serial}"), script().as_bytes()),
+        None => kubernetes::command(world, machine, serial),
+    }
 }
 
 fn listener(world: &World, machine: &Resource, port: u16) -> Option<Listener> {

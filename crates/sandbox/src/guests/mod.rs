@@ -26,6 +26,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
@@ -35,10 +36,13 @@ pub use self::dcos::DcosMachine;
 pub use self::kubernetes::NodeCount;
 pub(crate) use self::kubernetes::downloads::has as is_released;
 pub(crate) use self::kubernetes::{describe as describe_nodes, is_the_controllers};
-pub use self::machine::{extension, reported_ready, run_command, serial_log};
+pub use self::machine::{
+    agent_reports, begin_command, command, extension, reported_ready, run_command, serial_log,
+};
 use self::net::Caller;
 pub use self::net::{Forwarding, Probe};
 pub use self::real::{Placement, RealMachines};
+use crate::Sandbox;
 use crate::arm::id;
 use crate::internet::Internet;
 use crate::listen::Certificates;
@@ -194,6 +198,18 @@ pub(crate) fn write(
     Ok(reply
         .or_else(|| openshift::write(world, &machine, &write))
         .unwrap_or_else(kube_writes::not_served))
+}
+
+impl Sandbox {
+    /// Reads from a Kubernetes API as a client on its own network would.
+    pub fn ask_from_within(&self, client_pem: &str, request: &Request) -> Option<Response> {
+        let client = CertificateDer::from_pem_slice(client_pem.as_bytes()).ok();
+        self.read(|world| {
+            let mut machines = world.guests.machines.keys().filter_map(|key| world.cloud.get(key));
+            let server = machines.find_map(|machine| kubernetes::server(world, machine))?;
+            Some(kube::answer(world, server, client.as_ref(), request))
+        })
+    }
 }
 
 fn api_server(world: &World, address: SocketAddr) -> Result<&dyn kube::Server, Unreachable> {

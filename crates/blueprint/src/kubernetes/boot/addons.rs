@@ -1,38 +1,63 @@
-//! What the first member applies to the new cluster. Each add-on is a kustomization, over a
+//! What a member applies to the cluster. Each add-on is a kustomization, over a
 //! manifest of ours or one that the machine downloads.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use touchpaper_cluster::Failure;
-use touchpaper_cluster::kubernetes::{Kubernetes, Node, Os, Plugin};
+use touchpaper_cluster::kubernetes::{Kubernetes, Node, Os, Plugin, secret};
 use touchpaper_cluster::machines::Ranges;
 
-use super::{Boot, Start, calico, cloud_provider, kubeadm, pins, yaml};
+use super::{Boot, calico, cloud_provider, kubeadm, pins, yaml};
 use crate::cloud_init::File;
 
 pub(super) const GPU_LABEL: &str = "nvidia.com/gpu.present";
 pub(super) const SGX_LABEL: &str = "intel.feature.node.kubernetes.io/sgx";
 const IMAGES: &str = "mcr.microsoft.com/oss/v2/kubernetes";
 
-struct Addon {
-    name: &'static str,
+pub(super) const AUTOSCALER: &str = "autoscaler";
+
+pub(super) struct Addon {
+    name: String,
     /// `manifest.yaml`, or `source`, which says where to get it.
     origin: (&'static str, String),
     kustomization: Value,
     patches: Vec<Value>,
+    is_secret: bool,
+}
+
+/// The add-ons and manifests that are to be applied again. The others are left as people have them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    /// Those that follow the release of Kubernetes, which is every one of ours.
+    pub all: bool,
+    pub addons: Vec<&'static str>,
+    pub manifests: Vec<String>,
 }
 
 impl Addon {
-    fn own(name: &'static str, manifest: impl Into<String>) -> Self {
+    pub fn own(name: &str, manifest: impl Into<String>) -> Self {
         let kustomization = json!({
             "apiVersion": "kustomize.config.k8s.io/v1beta1",
             "kind": "Kustomization",
             "resources": ["manifest.yaml"],
         });
-        Self { name, origin: ("manifest.yaml", manifest.into()), kustomization, patches: vec![] }
+        let (name, origin) = (name.to_owned(), ("manifest.yaml", manifest.into()));
+        Self { name, origin, kustomization, patches: vec![], is_secret: false }
     }
 
-    fn fetched(name: &'static str, pins::Manifest { url, sha256 }: pins::Manifest) -> Self {
+    fn fetched(name: &str, pins::Manifest { url, sha256 }: pins::Manifest) -> Self {
         Self { origin: ("source", format!("{sha256} {url}\n")), ..Self::own(name, "") }
+    }
+
+    pub fn secret(self) -> Self {
+        Self { is_secret: true, ..self }
+    }
+
+    /// With the label by which its objects are found once it is turned off.
+    fn removable(self) -> Self {
+        let labels = json!([{ "pairs": { "touchpaper/addon": self.name } }]);
+        self.with("labels", labels)
     }
 
     fn with(mut self, key: &str, value: Value) -> Self {
@@ -49,25 +74,128 @@ impl Addon {
     }
 }
 
-/// The folders are numbered in the order of applying. A member that joins gets only what the
-/// cluster lacks, so that it overwrites nothing that a person has changed.
-pub(super) fn files(boot: &Boot, start: Start) -> Result<Vec<File>, Failure> {
-    let addons = match start {
-        Start::Init => addons(boot)?,
-        Start::Join => new_plugins(boot.config, boot.applied),
-    };
+/// The folders are numbered in the order of applying.
+pub(super) fn files(addons: Vec<Addon>) -> Vec<File> {
     let mut files = Vec::new();
     for (index, addon) in addons.into_iter().enumerate() {
-        let Addon { name, origin, mut kustomization, patches } = addon;
+        let Addon { name, origin, mut kustomization, patches, is_secret } = addon;
         kustomization["patches"] = patches.into();
         let path = |file| format!("/etc/touchpaper/addons/{index:02}-{name}/{file}");
         files.push(File::plain(path("kustomization.yaml"), yaml(&[kustomization])));
-        files.push(File::plain(path(origin.0), origin.1));
+        if is_secret {
+            files
+                .extend([File::private(path(origin.0), origin.1), File::plain(path("secret"), "")]);
+        } else {
+            files.push(File::plain(path(origin.0), origin.1));
+        }
     }
-    Ok(files)
+    files
 }
 
-fn addons(boot: &Boot) -> Result<Vec<Addon>, Failure> {
+/// The add-ons that a running cluster can gain and lose, and whether it is to have each.
+fn optional(config: &Kubernetes) -> [(&'static str, bool); 6] {
+    let members = config.control_plane.iter().map(|it| &it.node);
+    let nodes = members.chain(config.pools.iter().map(|it| &it.node));
+    let labels = Vec::from_iter(nodes.flat_map(device_labels));
+    [
+        ("network-policies", has_policy_agent(config)),
+        ("azure-disk", config.addons.azure_disk),
+        ("azure-files", config.addons.azure_files),
+        ("metrics-server", config.addons.metrics_server),
+        ("gpu", labels.contains(&GPU_LABEL)),
+        ("sgx", labels.contains(&SGX_LABEL)),
+    ]
+}
+
+impl Changes {
+    pub fn of_addons(
+        config: &Kubernetes,
+        before: &Kubernetes,
+        unsettled: &BTreeSet<String>,
+    ) -> Vec<&'static str> {
+        let has_changed =
+            |it: &(&str, bool)| !optional(before).contains(it) || unsettled.contains(it.0);
+        // A device plugin stays for the machines that have yet to go, and runs on no others.
+        let stays = |(name, is_on): &(&str, bool)| !is_on && ["gpu", "sgx"].contains(name);
+        optional(config)
+            .into_iter()
+            .filter(|it| has_changed(it) && !stays(it))
+            .map(|it| it.0)
+            .collect()
+    }
+}
+
+/// What to apply, and the names of what to remove.
+pub(super) fn changed(
+    boot: &Boot,
+    changes: &Changes,
+    storage_suffix: &str,
+) -> Result<(Vec<Addon>, Vec<&'static str>), Failure> {
+    let mut addons = all(boot, storage_suffix)?;
+    let removed = changes.addons.iter().filter(|name| addons.iter().all(|it| it.name != **name));
+    let removed = Vec::from_iter(removed.copied());
+    addons.retain(|it| changes.all || changes.addons.contains(&it.name.as_str()));
+    for own in boot.config.manifests.iter().filter(|it| changes.manifests.contains(&it.name)) {
+        let name = format!("manifest-{}", own.name);
+        addons.push(match &own.download {
+            Some((url, sha256)) => Addon::fetched(&name, pins::Manifest { url, sha256 }),
+            None => {
+                let text = boot.secret(&format!("{}{}", secret::MANIFEST_PREFIX, own.name))?;
+                Addon::own(&name, text).secret()
+            }
+        });
+    }
+    Ok((addons, removed))
+}
+
+/// Each of `groups` is `MIN:MAX:NAME`.
+pub(super) fn autoscaler(boot: &Boot, groups: &[String]) -> Result<Addon, Failure> {
+    const CONTAINER: &str = "/spec/template/spec/containers/0";
+    let (image, arguments) = (format!("{CONTAINER}/image"), format!("{CONTAINER}/args/-"));
+    let mut fields = vec![(image.as_str(), pins::autoscaler(boot.config.version)?.into())];
+    fields.extend(groups.iter().map(|it| (arguments.as_str(), format!("--nodes={it}").into())));
+    let addon = Addon::own(AUTOSCALER, include_str!("addons/autoscaler.yaml"));
+    Ok(addon.setting("Deployment", "cluster-autoscaler", &fields).removable())
+}
+
+fn optional_addon(name: &str, config: &Kubernetes, storage_suffix: &str) -> Addon {
+    let driver = |linux: &str, windows: &str| match has_windows(config) {
+        true => Addon::own(name, format!("{linux}---\n{windows}")),
+        false => Addon::own(name, linux),
+    };
+    let addon = match name {
+        "gpu" => {
+            let plugin = Addon::fetched(name, pins::GPU_PLUGIN);
+            return device_plugin(plugin, "nvidia-device-plugin-daemonset", GPU_LABEL);
+        }
+        "sgx" => {
+            return device_plugin(
+                Addon::fetched(name, pins::SGX_PLUGIN),
+                "intel-sgx-plugin",
+                SGX_LABEL,
+            );
+        }
+        "azure-disk" => driver(
+            include_str!("addons/azure-disk.yaml"),
+            include_str!("addons/azure-disk-windows.yaml"),
+        ),
+        "azure-files" => {
+            // A node has no azure.json from which to learn its cloud.
+            let suffix = [("/parameters/storageEndpointSuffix", storage_suffix.into())];
+            driver(
+                include_str!("addons/azure-files.yaml"),
+                include_str!("addons/azure-files-windows.yaml"),
+            )
+            .setting("StorageClass", "azurefile-csi", &suffix)
+        }
+        "metrics-server" => Addon::own(name, include_str!("addons/metrics-server.yaml")),
+        _ => Addon::own(name, include_str!("addons/network-policies.yaml")),
+    };
+    addon.removable()
+}
+
+/// All of ours but the autoscaler, which waits for its pools.
+pub(super) fn all(boot: &Boot, storage_suffix: &str) -> Result<Vec<Addon>, Failure> {
     let config = boot.config;
     let tag = pins::cloud_provider(config.version)?;
     let images = ["azure-cloud-controller-manager", "azure-cloud-node-manager"]
@@ -90,37 +218,21 @@ fn addons(boot: &Boot) -> Result<Vec<Addon>, Failure> {
         let windows = Addon::own("windows", include_str!("addons/windows.yaml"));
         addons.push(windows.with("images", json!(images)));
     }
-    addons.extend(device_plugins(config));
+    let wanted = optional(config).into_iter().filter(|(_, is_on)| *is_on);
+    addons.extend(wanted.map(|(name, _)| optional_addon(name, config, storage_suffix)));
     if let Some(oidc) = config.oidc.as_ref().filter(|oidc| !oidc.admin_groups.is_empty()) {
         addons.push(Addon::own("admins", yaml(&[admins(&oidc.admin_groups)])));
     }
     Ok(addons)
 }
 
-fn device_plugins(config: &Kubernetes) -> Vec<Addon> {
-    let plugins = [
-        (GPU_LABEL, Addon::fetched("gpu", pins::GPU_PLUGIN), "nvidia-device-plugin-daemonset"),
-        (SGX_LABEL, Addon::fetched("sgx", pins::SGX_PLUGIN), "intel-sgx-plugin"),
-    ];
-    let members = config.control_plane.iter().map(|it| &it.node);
-    let nodes = members.chain(config.pools.iter().map(|it| &it.node));
-    let labels = Vec::from_iter(nodes.flat_map(device_labels));
-    let needed = plugins.into_iter().filter(|(label, ..)| labels.contains(label));
-    needed.map(|(label, addon, daemon_set)| device_plugin(addon, daemon_set, label)).collect()
-}
-
-fn new_plugins(config: &Kubernetes, applied: Option<&Kubernetes>) -> Vec<Addon> {
-    let (mut plugins, known) = (device_plugins(config), device_plugins(applied.unwrap_or(config)));
-    plugins.retain(|plugin| known.iter().all(|it| it.name != plugin.name));
-    plugins
-}
-
-pub fn needs_plugins(config: &Kubernetes, applied: Option<&Kubernetes>) -> bool {
-    !new_plugins(config, applied).is_empty()
-}
-
 pub(super) fn has_calico(config: &Kubernetes) -> bool {
-    config.pods.plugin == Plugin::Calico || config.pods.network_policy
+    config.pods.network_policy && config.pods.plugin != Plugin::Flannel
+}
+
+/// Flannel enforces no policies by itself.
+pub(super) fn has_policy_agent(config: &Kubernetes) -> bool {
+    config.pods.network_policy && config.pods.plugin == Plugin::Flannel
 }
 
 pub fn has_windows(config: &Kubernetes) -> bool {

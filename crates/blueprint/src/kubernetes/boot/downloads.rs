@@ -21,6 +21,10 @@ pub fn downloads(config: &Kubernetes, secrets: &Secrets) -> Vec<Download> {
     if config.control_plane.is_some() {
         all.extend(manifests(config, &nodes));
     }
+    let own = config.manifests.iter().filter_map(|it| Some((&it.name, &it.download.as_ref()?.0)));
+    all.extend(own.map(|(name, url)| {
+        Download::new(format!("The manifest `{name}`"), url, Need::File, "Check its `url`.")
+    }));
     all.extend(registries(config));
     all.extend(extensions.flat_map(|extension| files(extension, secrets)));
     let network = &config.network;

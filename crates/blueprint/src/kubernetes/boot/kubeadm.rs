@@ -15,8 +15,7 @@ pub(super) fn init(boot: &Boot) -> Result<Vec<Value>, Failure> {
     let init = json!({
         "apiVersion": API_VERSION,
         "kind": "InitConfiguration",
-        // It never expires, because a scale set may add or replace a machine at any time.
-        "bootstrapTokens": [{ "token": token(boot)?, "ttl": "0s" }],
+        "bootstrapTokens": [{ "token": token(boot)?, "ttl": "24h0m0s" }],
         "nodeRegistration": registration(boot, Member::ControlPlane)?,
         "timeouts": { "controlPlaneComponentHealthCheck": "10m0s" },
     });

@@ -6,14 +6,14 @@ use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::{Jumpbox, Node, Os, Plugin, Version};
 
 use super::{
-    Boot, Extension, Member, Start, addons, audit, cloud_provider, encryption, kubeadm, pins, pki,
-    runtime, with_files, within_limit, yaml,
+    Boot, Extension, Member, addons, kubeadm, pins, runtime, with_files, within_limit, yaml,
 };
 use crate::cloud_init::{File, cloud_config};
 
 const SCRIPT_MAX_BYTES: usize = 256 * 1024;
 const COMMON: &str = include_str!("linux/common.sh");
-const ETCD: &str = include_str!("linux/etcd.sh");
+const SYSTEM: &str = include_str!("linux/system.sh");
+const PROVISION: &str = include_str!("linux/provision.sh");
 
 pub(super) fn custom_data(boot: &Boot, member: Member, node: &Node) -> String {
     let mut files = vec![settings(boot, member, node)];
@@ -21,54 +21,58 @@ pub(super) fn custom_data(boot: &Boot, member: Member, node: &Node) -> String {
     files.extend(units(member, node));
     files.extend([
         script("common", COMMON),
-        script("system", include_str!("linux/system.sh")),
+        script("system", SYSTEM),
         script("network", include_str!("linux/network.sh")),
         // Last, because the extension takes it as the sign that the others are there.
-        script("provision", include_str!("linux/provision.sh")),
+        script("provision", PROVISION),
     ]);
     if node.os == Os::Flatcar { ignition(&files) } else { cloud_config(&files, &[]) }
 }
 
-pub(super) fn extension(
-    boot: &Boot,
-    member: Member,
-    node: &Node,
-    start: Start,
-) -> Result<Extension, Failure> {
-    let own = |name: &str, text: String| File::private(format!("/etc/touchpaper/{name}"), text);
-    let control_plane = matches!(member, Member::ControlPlane);
-    let inits = control_plane && start == Start::Init;
+pub(super) fn extension(boot: &Boot, member: Member, node: &Node) -> Result<Extension, Failure> {
+    match member {
+        Member::ControlPlane => {
+            custom_script(&[script("prepare", include_str!("linux/prepare.sh"))])
+        }
+        Member::Pool(_) => {
+            custom_script(&[vec![own("start", "join\n")], joining(boot, member, node)?].concat())
+        }
+    }
+}
+
+/// What any machine needs to join, beyond its custom data.
+pub(super) fn joining(boot: &Boot, member: Member, node: &Node) -> Result<Vec<File>, Failure> {
     let mut files = vec![
-        own("start", if inits { "init\n" } else { "join\n" }.into()),
         own("join.yaml", yaml(&[kubeadm::join(boot, member, kubeadm::token(boot)?)?])),
         File::private("/etc/containerd/config.toml", runtime::containerd_config(boot, node)?),
-        // Custom data cannot change, and a retry must run this release's handling of etcd.
         script("cluster", include_str!("linux/cluster.sh")),
-        script("etcd", ETCD),
+        script("etcd", include_str!("linux/etcd.sh")),
     ];
-    if inits {
-        files.push(own("init.yaml", yaml(&kubeadm::init(boot)?)));
-    }
+    let logins = runtime::credentials(boot)?;
+    files.extend(logins.map(|text| staged(File::private("/var/lib/kubelet/config.json", text))));
+    Ok(files)
+}
 
-    // The script copies these into place before each attempt, because `kubeadm reset` removes them.
-    let mut staged = Vec::new();
-    if let Some(credentials) = runtime::credentials(boot)? {
-        staged.push(File::private("/var/lib/kubelet/config.json", credentials));
-    }
-    if control_plane {
-        files.push(script("addons", include_str!("linux/addons.sh")));
-        files.extend(addons::files(boot, start)?);
-        // A pool's machines are replaced instead.
-        files.push(script("update", include_str!("linux/update.sh")));
-        files.push(own("cluster.yaml", yaml(&[kubeadm::cluster(boot)?])));
-        let key = |(name, pem)| File::private(format!("/etc/kubernetes/pki/{name}"), pem);
-        staged.extend(boot.secrets.under(pki::FOLDER).map(key));
-        staged.push(File::private(cloud_provider::PATH, cloud_provider::config(boot)?));
-        staged.extend(encryption::files(boot)?);
-        staged.push(audit::policy());
-    }
-    files.extend(staged.into_iter().map(|file| own(&format!("root{}", file.path), file.contents)));
-    custom_script(&files)
+/// Custom data cannot change, so a command brings today's copy of each of these.
+pub(super) fn common() -> File {
+    script("common", COMMON)
+}
+
+pub(super) fn system() -> File {
+    script("system", SYSTEM)
+}
+
+pub(super) fn provision() -> File {
+    script("provision", PROVISION)
+}
+
+pub(super) fn own(name: &str, text: impl Into<String>) -> File {
+    File::private(format!("/etc/touchpaper/{name}"), text)
+}
+
+/// The script copies it into place before each attempt, because `kubeadm reset` removes it.
+pub(super) fn staged(file: File) -> File {
+    own(&format!("root{}", file.path), file.contents)
 }
 
 /// Installs kubectl and the kubeconfig. The jumpbox needs no custom data.
@@ -86,15 +90,13 @@ pub fn jumpbox_script(
     ])
 }
 
-/// For Run Command on a member: removes another from etcd. It brings its own functions, because
-/// an earlier release may have installed that member.
-pub fn removal_script(node: &str) -> String {
-    let arguments = format!("{ETCD}\nset -- '{}'", node.replace('\'', r"'\''"));
-    include_str!("linux/remove-member.sh").replacen("# @arguments", &arguments, 1)
+/// A script that unpacks the files which follow it.
+pub(super) fn unpacking(script: &str, files: &[File]) -> String {
+    with_files(&script.replacen("# @unpack", include_str!("linux/unpack.sh"), 1), files)
 }
 
 fn custom_script(files: &[File]) -> Result<Extension, Failure> {
-    let script = BASE64_STANDARD.encode(with_files(include_str!("linux/extension.sh"), files));
+    let script = BASE64_STANDARD.encode(unpacking(include_str!("linux/extension.sh"), files));
     Ok(Extension {
         publisher: "Microsoft.Azure.Extensions",
         kind: "CustomScript",
@@ -103,11 +105,11 @@ fn custom_script(files: &[File]) -> Result<Extension, Failure> {
     })
 }
 
-fn script(name: &str, text: &str) -> File {
+pub(super) fn script(name: &str, text: &str) -> File {
     File::program(format!("/opt/touchpaper/{name}.sh"), text)
 }
 
-fn settings(boot: &Boot, member: Member, node: &Node) -> File {
+pub(super) fn settings(boot: &Boot, member: Member, node: &Node) -> File {
     let config = boot.config;
     let control_plane = matches!(member, Member::ControlPlane);
     let mut settings = vec![

@@ -1,10 +1,12 @@
-//! What runs on a Kubernetes machine. Custom data carries what prepares the system, and no secret;
-//! the script extension's protected settings carry the rest, and start the scripts.
+//! What runs on a Kubernetes machine. Custom data carries what prepares the system, and no secret.
+//! A worker's script extension carries the rest in its protected settings. A member's only installs
+//! the programs, and Run Commands do all else.
 
 mod addons;
 mod audit;
 mod calico;
 mod cloud_provider;
+mod commands;
 mod downloads;
 mod encryption;
 mod kubeadm;
@@ -12,6 +14,7 @@ mod linux;
 mod pins;
 mod pki;
 mod runtime;
+mod token;
 mod windows;
 
 use std::collections::BTreeMap;
@@ -23,10 +26,12 @@ use touchpaper_cluster::{Failure, Secrets};
 
 use crate::cloud_init::File;
 
-pub use addons::{has_windows, needs_plugins};
+pub use addons::{Changes, has_windows};
+pub use commands::Data;
 pub use downloads::downloads;
-pub use linux::{jumpbox_script, removal_script};
+pub use linux::jumpbox_script;
 pub use pki::{kubeconfig, secrets};
+pub use token::life as token_life;
 
 const CUSTOM_DATA_MAX_BYTES: usize = 65_535;
 
@@ -77,13 +82,6 @@ pub enum Member<'a> {
     Pool(&'a Pool),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Start {
-    /// For the first member of the control plane. A pool's machine joins whatever it is told.
-    Init,
-    Join,
-}
-
 pub struct Extension {
     pub publisher: &'static str,
     pub kind: &'static str,
@@ -96,15 +94,13 @@ pub struct Extension {
 pub struct Boot<'a> {
     pub name: &'a str,
     pub config: &'a Kubernetes,
-    /// The description that the cluster has reached so far, if any.
-    pub applied: Option<&'a Kubernetes>,
     /// The submitted ones, and those of [`secrets`].
     pub secrets: &'a Secrets,
     pub wiring: &'a Wiring,
 }
 
 impl<'a> Boot<'a> {
-    /// Holds no secret, and is the same for every [`Start`].
+    /// Holds no secret.
     pub fn custom_data(&self, member: Member<'a>) -> Result<String, Failure> {
         let text = match member {
             Member::Pool(pool) if pool.node.os == Os::Windows => windows::custom_data(self, pool)?,
@@ -113,11 +109,11 @@ impl<'a> Boot<'a> {
         within_limit("custom data", text, CUSTOM_DATA_MAX_BYTES)
     }
 
-    pub fn extension(&self, member: Member<'a>, start: Start) -> Result<Extension, Failure> {
+    pub fn extension(&self, member: Member<'a>) -> Result<Extension, Failure> {
         let node = self.node(member)?;
         match node.os {
             Os::Windows => windows::extension(self),
-            Os::Ubuntu | Os::Flatcar => linux::extension(self, member, node, start),
+            Os::Ubuntu | Os::Flatcar => linux::extension(self, member, node),
         }
     }
 
@@ -163,8 +159,11 @@ fn within_limit(what: &str, text: String, max_bytes: usize) -> Result<String, Fa
 /// A constant script, then the files that it unpacks. They are comments to bash and PowerShell
 /// alike, and base64 has no line break with which to end one.
 fn with_files(script: &str, files: &[File]) -> String {
-    let line = |file: &File| format!("#file {:04o} {} {}\n", file.mode, file.path, file.base64());
-    format!("{script}\n{}", files.iter().map(line).collect::<String>())
+    format!("{script}\n{}", files.iter().map(|file| file_line(file) + "\n").collect::<String>())
+}
+
+fn file_line(file: &File) -> String {
+    format!("#file {:04o} {} {}", file.mode, file.path, file.base64())
 }
 
 /// JSON is YAML that needs no guessing about quotes.

@@ -3,9 +3,9 @@
 use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::Version;
 
-pub struct Manifest {
-    pub url: &'static str,
-    pub sha256: &'static str,
+pub struct Manifest<'a> {
+    pub url: &'a str,
+    pub sha256: &'a str,
 }
 
 pub const FLANNEL: Manifest = Manifest {
@@ -60,6 +60,18 @@ pub fn cloud_provider(version: Version) -> Result<&'static str, Failure> {
         36 => Ok("v1.36.0"),
         _ => Err(unsupported(version)),
     }
+}
+
+/// Each release of the autoscaler is for one of Kubernetes.
+pub fn autoscaler(version: Version) -> Result<String, Failure> {
+    let tag = match version.minor {
+        33 => "v1.33.6",
+        34 => "v1.34.5",
+        35 => "v1.35.2@sha256:aac369dc283927a623deb1af54696efcc722ae79255aa07788422e495bab887d",
+        36 => "v1.36.1@sha256:461388d03eb5b55db58941ee7a81d9a619dd15302b01cbab9f5a9946715994b4",
+        _ => return Err(unsupported(version)),
+    };
+    Ok(format!("registry.k8s.io/autoscaling/cluster-autoscaler:{tag}"))
 }
 
 /// The tag of the pause image that kubeadm pulls: `PauseVersion` in its `constants.go`.

@@ -1,34 +1,23 @@
 //! The cluster's keys and tokens, made once. kubeadm adopts the authorities and issues the rest.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose, PKCS_ED25519, PublicKeyData,
-};
 use serde_json::json;
-use time::{Duration, OffsetDateTime};
+use time::OffsetDateTime;
 use touchpaper_cluster::kubernetes::{Encryption, Kubernetes, secret};
 use touchpaper_cluster::{Failure, Secrets};
-use x509_parser::parse_x509_certificate;
 use x509_parser::pem::parse_x509_pem;
 
 use super::{missing, required};
+use crate::access::CA_CERTIFICATE;
+use crate::authority::{Authority, Client, LIFETIME, Random, bytes, new_key};
 
 /// The start of the names of the files that belong in `/etc/kubernetes/pki`.
 pub(super) const FOLDER: &str = "pki/";
 pub(super) const TOKEN: &str = "bootstrap-token";
 pub(super) const ENCRYPTION_KEY: &str = "secretbox-key";
-const CA_CERTIFICATE: &str = "pki/ca.crt";
 const ADMIN_CERTIFICATE: &str = "admin.crt";
 const ADMIN_KEY: &str = "admin.key";
-
-const LIFETIME: Duration = Duration::days(3650);
-/// Certificates start this much early, for machines whose clocks are behind ours.
-const CLOCK_SKEW: Duration = Duration::hours(1);
-
-type Random<'a> = &'a dyn Fn(&mut [u8]);
 
 /// Everything random that the boot files hold. Pools that join another's cluster need none of it.
 pub fn secrets(
@@ -43,13 +32,17 @@ pub fn secrets(
     }
 
     let cluster = if config.supplied_ca {
-        Authority::supplied(submitted, now)?
+        let certificate = required(submitted, secret::CA_CERTIFICATE)?;
+        Authority::read(certificate, required(submitted, secret::CA_KEY)?, now)?
     } else {
         Authority::new("kubernetes", now, random)?
     };
-    let admin_key = new_key(random)?;
-    made.insert(ADMIN_CERTIFICATE, cluster.admin_certificate(&admin_key, now)?);
-    made.insert(ADMIN_KEY, admin_key.serialize_pem());
+    // kubeadm binds this group to cluster-admin. Only the app has this certificate.
+    let admin =
+        Client { name: "touchpaper-admin", group: "kubeadm:cluster-admins", until: now + LIFETIME };
+    let (certificate, key) = cluster.issue(admin, now, random)?;
+    made.insert(ADMIN_CERTIFICATE, certificate);
+    made.insert(ADMIN_KEY, key);
 
     let front_proxy = Authority::new("front-proxy-ca", now, random)?;
     let etcd = Authority::new("etcd-ca", now, random)?;
@@ -103,106 +96,8 @@ pub(super) fn ca_hash(secrets: &Secrets) -> Result<String, Failure> {
     Ok(format!("sha256:{}", hex::encode(hash)))
 }
 
-struct Authority {
-    certificate_pem: String,
-    key_pem: String,
-    key: KeyPair,
-}
-
-impl Authority {
-    fn new(name: &str, now: OffsetDateTime, random: Random<'_>) -> Result<Self, Failure> {
-        let key = new_key(random)?;
-        let mut params = params(name, now);
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-        let certificate = params.self_signed(&key).map_err(|_| key_failure())?;
-        Ok(Self { certificate_pem: certificate.pem(), key_pem: key.serialize_pem(), key })
-    }
-
-    /// A parser's own message could quote the key, so none is passed on.
-    fn supplied(submitted: &Secrets, now: OffsetDateTime) -> Result<Self, Failure> {
-        let certificate_pem = required(submitted, secret::CA_CERTIFICATE)?;
-        let key_pem = required(submitted, secret::CA_KEY)?;
-        let not_a_certificate = || unusable("its certificate is not X.509 in PEM");
-        let (_, pem) =
-            parse_x509_pem(certificate_pem.as_bytes()).map_err(|_| not_a_certificate())?;
-        let certificate = pem.parse_x509().map_err(|_| not_a_certificate())?;
-        let key = KeyPair::from_pem(key_pem)
-            .ok()
-            .filter(|key| key.algorithm() != &PKCS_ED25519)
-            .ok_or_else(|| unusable("its key is not an unencrypted RSA or ECDSA key in PEM"))?;
-
-        if !certificate.is_ca() {
-            return Err(unusable("its certificate may not sign others"));
-        }
-        if certificate.public_key().subject_public_key.data != key.der_bytes() {
-            return Err(unusable("its key does not belong to its certificate"));
-        }
-        if !certificate.validity().is_valid_at(now.into()) {
-            return Err(unusable("its certificate has expired, or is not valid yet"));
-        }
-        Ok(Self { certificate_pem: certificate_pem.into(), key_pem: key_pem.into(), key })
-    }
-
-    fn admin_certificate(&self, key: &KeyPair, now: OffsetDateTime) -> Result<String, Failure> {
-        let mut params = params("touchpaper-admin", now);
-        // kubeadm binds this group to cluster-admin. Unlike system:masters, that can be undone.
-        params.distinguished_name.push(DnType::OrganizationName, "kubeadm:cluster-admins");
-        params.extended_key_usages.push(ExtendedKeyUsagePurpose::ClientAuth);
-        let sign = || {
-            let issuer = Issuer::from_ca_cert_pem(&self.certificate_pem, &self.key).ok()?;
-            let signed = params.signed_by(key, &issuer).ok()?;
-            // rcgen keeps one value of each kind in a name, and the chain would then be broken.
-            let (_, own) = parse_x509_pem(self.certificate_pem.as_bytes()).ok()?;
-            let (_, leaf) = parse_x509_certificate(signed.der()).ok()?;
-            let chained = leaf.issuer().as_raw() == own.parse_x509().ok()?.subject().as_raw();
-            chained.then(|| signed.pem())
-        };
-        sign().ok_or_else(|| unusable("its subject repeats an attribute, such as DC or OU"))
-    }
-}
-
-fn params(name: &str, now: OffsetDateTime) -> CertificateParams {
-    let mut params = CertificateParams::default();
-    params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, name);
-    params.not_before = now - CLOCK_SKEW;
-    params.not_after = now + LIFETIME;
-    params.key_usages.push(KeyUsagePurpose::DigitalSignature);
-    params
-}
-
-/// A P-256 key is just a random number, where an RSA key takes a long search for primes.
-fn new_key(random: Random<'_>) -> Result<KeyPair, Failure> {
-    // RFC 5915's ECPrivateKey: the version, the number, and the curve's name.
-    const BEFORE: &[u8] = b"\x30\x31\x02\x01\x01\x04\x20";
-    const AFTER: &[u8] = b"\xa0\x0a\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07";
-    let der = [BEFORE, &bytes::<32>(random), AFTER].concat();
-    let key = EcdsaKeyPair::from_private_key_der(&ECDSA_P256_SHA256_ASN1_SIGNING, &der).ok();
-    let pkcs8 = key.and_then(|key| key.to_pkcs8v1().ok()).ok_or_else(key_failure)?;
-    KeyPair::try_from(pkcs8.as_ref()).map_err(|_| key_failure())
-}
-
-fn bytes<const N: usize>(random: Random<'_>) -> [u8; N] {
-    let mut bytes = [0; N];
-    random(&mut bytes);
-    bytes
-}
-
 /// 32 of the 36 characters that a token may have, so that each is as likely as the next.
 fn word<const N: usize>(random: Random<'_>) -> String {
     const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
     bytes::<N>(random).iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
-}
-
-fn key_failure() -> Failure {
-    Failure::new("KeyGenerationFailed", "A key for the cluster could not be made.", "Retry.")
-}
-
-fn unusable(why: &str) -> Failure {
-    Failure::new(
-        "UnusableCertificateAuthority",
-        format!("The supplied certificate authority cannot be used: {why}."),
-        "Supply another, or leave it out and Touchpaper makes one.",
-    )
 }

@@ -77,6 +77,9 @@ pub(super) fn outbound_hosts(config: &Kubernetes) -> Vec<&str> {
         hosts.push("mcr.microsoft.com");
         hosts.extend((config.pods.plugin == Plugin::Flannel).then_some("ghcr.io"));
         hosts.extend(addons::has_calico(config).then_some("quay.io"));
+        // The mirror is only for kubeadm's own images.
+        let is_needed = addons::has_policy_agent(config) && kubernetes.is_some();
+        hosts.extend(is_needed.then_some(KUBERNETES_REGISTRY));
     }
     hosts
 }

@@ -19,7 +19,7 @@ fn only_the_control_plane_has_the_cloud_providers_identity() {
 fn each_system_assigned_identity_gets_its_roles_once_it_exists() {
     let install =
         Install::of("identity: {type: systemAssigned}\ncontrolPlane: {placement: virtualMachines}");
-    assert!(install.steps().contains("render control-plane roles join"));
+    assert!(install.steps().contains("control-plane roles members"));
     let holders = Vec::from_iter(
         install.blueprint().grants(Roles::Cluster).unwrap().into_iter().map(|it| it.principal_id),
     );

@@ -3,46 +3,38 @@
 use super::*;
 
 #[test]
-fn a_scale_set_has_one_member_until_the_init_script_is_gone() {
+fn every_machine_is_made_in_one_round_and_no_members_model_can_start_a_cluster() {
     let install = Install::of("controlPlane: {count: 3}\npools: [{name: web}]");
     assert_eq!(
         install.steps(),
-        "preflight network render roles control-plane join-model apply-join-model member-2 member-3 pools ready"
+        "preflight network render roles start-pools control-plane members pools ready"
     );
     let set = install.resource("control-plane", "ScaleSets", "control-plane-012345");
-    assert_eq!(set["sku"]["capacity"], 1);
+    assert_eq!(set["sku"]["capacity"], 3);
     assert_eq!(set["properties"]["overprovision"], false);
-    assert_eq!(
-        install.start("control-plane", model(set).at("/extensionProfile/extensions/0")),
-        "init"
-    );
-
-    let change = |step| install.blueprint().update(step, &install.secrets).unwrap().change;
-    let SetChange::Patch(patch) = change(&SetUpdate::JoinModel) else { panic!("not a patch") };
-    assert_eq!(Vec::from_iter(model(&patch).as_object().unwrap().keys()), ["extensionProfile"]);
-    let extension = model(&patch).at("/extensionProfile/extensions/0");
+    let extension = model(set).at("/extensionProfile/extensions/0");
     assert_eq!(extension["name"], BOOT_EXTENSION);
-    assert_eq!(start_in(extension.text("/properties/protectedSettings/script")), "join");
-    assert!(matches!(change(&SetUpdate::ApplyModel), SetChange::ApplyModel));
-    assert!(matches!(change(&SetUpdate::Members(3)), SetChange::Grow(3)));
+    assert_eq!(install.files("control-plane", extension), ["/opt/touchpaper/prepare.sh"]);
 }
 
 #[test]
-fn a_lone_member_loses_its_init_script_too() {
-    assert!(
-        Install::of("controlPlane: {count: 1}")
-            .steps()
-            .ends_with("join-model apply-join-model ready")
-    );
-    assert!(
-        Install::of("controlPlane: {count: 1, placement: virtualMachines}")
-            .steps()
-            .ends_with("join ready")
-    );
+fn of_the_members_only_the_first_is_told_to_init_and_each_waits_for_the_one_before() {
+    let install = Install::of("controlPlane: {count: 3}");
+    let members = ["a", "b", "c"].map(String::from);
+    let told = members.each_ref().map(|node| {
+        let (secrets, access) = (&install.secrets, &Default::default());
+        let orders = Orders { members: &members, node, secrets, access };
+        let command = install.blueprint().command(&Script::Members(Start::Init), orders).unwrap();
+        ["start", "before"].map(|name| {
+            let path = format!(" /etc/touchpaper/{name} ");
+            decoded(command.secrets.iter().find_map(|it| it.1.split_once(&path)).unwrap().1)
+        })
+    });
+    assert_eq!(told, [["init\n", ""], ["join\n", "a"], ["join\n", "b"]]);
 }
 
 #[test]
-fn of_single_machines_only_the_first_inits_and_the_rest_join_in_turn() {
+fn single_machines_are_spread_over_the_zones() {
     let install =
         Install::of("controlPlane: {count: 5, placement: virtualMachines, zones: [1, 2, 3]}");
     let machines = install.resources("control-plane", "/virtualMachines");
@@ -50,18 +42,7 @@ fn of_single_machines_only_the_first_inits_and_the_rest_join_in_turn() {
         Vec::from_iter(machines.iter().map(|it| it.text("/zones/0"))),
         ["1", "2", "3", "1", "2"]
     );
-    let [init] = install.resources("control-plane", "/extensions")[..] else {
-        panic!("not one script")
-    };
-    assert_eq!(install.start("control-plane", init), "init");
-
-    let joins = install.resources("join", "/extensions");
-    assert_eq!((joins.len(), &joins[0]["name"]), (5, &init["name"]));
-    assert!(joins.iter().all(|join| install.start("join", join) == "join"));
-    for (index, join) in joins.iter().skip(1).enumerate() {
-        let before = format!("'control-plane-012345-{index}', '{BOOT_EXTENSION}'");
-        assert!(join.text("/dependsOn/0").contains(&before), "{join}");
-    }
+    assert_eq!(install.resources("control-plane", "/extensions").len(), 5);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 use touchpaper_cluster::{Document, Overrides};
 
-use touchpaper_plan::{Applied, Deploy, Probe, Roles, SetUpdate, Template};
+use touchpaper_plan::{Applied, Deploy, Probe, Roles, Script, Start, Template};
 
 use super::names::BOOT_EXTENSION;
 use crate::json::Lookup;
@@ -107,9 +107,11 @@ impl Install {
         self.deployment(step).parameters[name].text("/value")
     }
 
-    /// What a deployed extension tells its machine to do.
-    fn start(&self, step: &str, extension: &Value) -> String {
-        start_in(self.parameter(step, extension.text("/properties/protectedSettings/script")))
+    /// The paths of the files that a deployed extension brings.
+    fn files(&self, step: &str, extension: &Value) -> Vec<String> {
+        let script = self.parameter(step, extension.text("/properties/protectedSettings/script"));
+        let path = |line: &str| Some(line.strip_prefix("#file ")?.split(' ').nth(1)?.to_owned());
+        decoded(script).lines().filter_map(path).collect()
     }
 
     fn verdict(&self, answers: &[(u16, &str)]) -> Option<String> {
@@ -123,12 +125,8 @@ impl Install {
     }
 }
 
-fn start_in(script: &str) -> String {
-    let decoded = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text).unwrap()).unwrap();
-    let script = decoded(script);
-    let (_, start) =
-        script.lines().find_map(|line| line.split_once(" /etc/touchpaper/start ")).unwrap();
-    decoded(start).trim().to_owned()
+fn decoded(text: &str) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(text).unwrap()).unwrap()
 }
 
 fn model(scale_set: &Value) -> &Value {

@@ -44,7 +44,7 @@ fn pools_share_one_deployment_until_it_would_pass_arms_limits() {
     let few = Install::of(
         "pools: [{name: a, count: 500}, {name: b, placement: virtualMachines, count: 50}]",
     );
-    assert!(few.steps().ends_with("member-3 pools ready"));
+    assert!(few.steps().ends_with("members pools ready"));
 
     let pool = |name| {
         format!(

@@ -69,12 +69,12 @@ impl Addons {
 fn an_api_that_the_app_may_not_reach_is_asked_from_within() {
     for keys in ["api: {private: true}", "network: {allowedAddresses: [203.0.113.0/24]}"] {
         let install = Install::of(keys);
-        let Ok(Questions::Command { machine_id, script }) =
+        let Ok(Questions::Command { machine_ids, script }) =
             install.blueprint().check(&Probe::Cluster, &install.secrets)
         else {
             panic!("{keys} is dialled");
         };
-        assert!(machine_id.ends_with("/virtualMachineScaleSets/control-plane-012345"));
+        assert!(machine_ids[0].ends_with("/virtualMachineScaleSets/control-plane-012345"));
         assert!(script.contains("\nset -- /etc/kubernetes/admin.conf all control-plane-012345\n"));
     }
 }

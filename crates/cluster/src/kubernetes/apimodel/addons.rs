@@ -101,7 +101,9 @@ fn addon(addon: &Field, is_generated: bool) {
     } else if name == "pod-security-policy" {
         addon.get("enabled").cannot_honour(POD_SECURITY, "false");
     } else if has_own_policy {
-        addon.get("enabled").cannot_honour("Touchpaper installs no audit policy.", "false");
+        addon
+            .get("enabled")
+            .cannot_honour("Touchpaper installs an audit policy of its own.", "false");
     } else if name == "azure-policy" {
         let advice = "Microsoft has deprecated it. Use Azure Policy's extension for Azure Arc.";
         addon.warn(format!("{shown} is not carried over"), advice);
@@ -111,7 +113,7 @@ fn addon(addon: &Field, is_generated: bool) {
     } else {
         addon.warn(
             format!("{shown} is not carried over"),
-            "Install it, or its successor, with Helm.",
+            "Use a cluster file's `addons`, `autoscale` or `manifests`, or Helm.",
         );
     }
 }

@@ -95,7 +95,7 @@ impl Environment {
             let (name, value) = line.strip_prefix("export ")?.split_once("='")?;
             Some((name.to_owned(), value.strip_suffix('\'')?.replace(r"'\''", "'")))
         };
-        Self(script.lines().map_while(variable).collect())
+        Self(script.lines().skip_while(|line| line.starts_with("#!")).map_while(variable).collect())
     }
 
     fn get(&self, name: &str) -> Option<&str> {

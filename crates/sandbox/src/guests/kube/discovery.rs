@@ -8,7 +8,7 @@ use crate::world::World;
 const NAMESPACED: bool = true;
 
 /// What any simulated cluster may serve, with its short names. Those of one group are together.
-const RESOURCES: [(&str, &str, bool, &[&str]); 16] = [
+const RESOURCES: [(&str, &str, bool, &[&str]); 17] = [
     ("v1", "configmaps", NAMESPACED, &["cm"]),
     ("v1", "nodes", !NAMESPACED, &["no"]),
     ("v1", "pods", NAMESPACED, &["po"]),
@@ -22,6 +22,7 @@ const RESOURCES: [(&str, &str, bool, &[&str]); 16] = [
     ("machine.openshift.io/v1beta1", "machinesets", NAMESPACED, &[]),
     ("operator.openshift.io/v1", "clustercsidrivers", !NAMESPACED, &[]),
     ("operator.openshift.io/v1", "etcds", !NAMESPACED, &[]),
+    ("rbac.authorization.k8s.io/v1", "clusterrolebindings", !NAMESPACED, &[]),
     ("route.openshift.io/v1", "routes", NAMESPACED, &[]),
     ("snapshot.storage.k8s.io/v1", "volumesnapshotclasses", !NAMESPACED, &[]),
     ("storage.k8s.io/v1", "storageclasses", !NAMESPACED, &["sc"]),

@@ -1,12 +1,20 @@
-//! What the first member's add-ons bring that a node needs. A downloaded one is known by its URL.
+//! The add-ons that a member applies, and what they bring. A downloaded one is known by its URL.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
 
-use super::cluster::Node;
+use super::cluster::{Cluster, Node, Token};
 use super::flags::Program;
 use super::orders::{FOLDER, Orders, argument, documents};
+use super::provision::Obstacle;
+use super::{change_cluster, commands};
+use crate::guests::json::Fields;
 use crate::wire::Json;
+use crate::world::World;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Addons {
@@ -24,6 +32,14 @@ pub(super) struct Addons {
     pub controller_refusal: Option<String>,
     calico_kinds: bool,
     calico_operator: bool,
+    /// By the add-on's name, those of its objects that the API shows.
+    #[serde(default)]
+    pub objects: BTreeMap<String, Vec<Value>>,
+    #[serde(default)]
+    pub bindings: Vec<Value>,
+    /// Its arguments, or null.
+    #[serde(default)]
+    pub autoscaler: Value,
 }
 
 /// What the cloud controller's flags change in its leader election.
@@ -41,21 +57,90 @@ pub(super) struct Agents {
     pub node_manager: bool,
 }
 
-impl Addons {
-    pub fn apply(orders: &Orders) -> Result<Self, String> {
-        let (mut addons, start) = (Self::default(), format!("{FOLDER}/addons/"));
-        let folders = orders.files.keys().filter(|path| path.starts_with(&start));
-        for folder in folders.filter_map(|path| path.strip_suffix("/kustomization.yaml")) {
-            let file = |name| orders.file(&format!("{folder}/{name}"));
-            let kustomization = documents(file("kustomization.yaml")).next().unwrap_or_default();
-            match file("source").split_once(' ') {
-                Some((_checksum, url)) => addons.download(url.trim()),
-                None => documents(file("manifest.yaml"))
-                    .try_for_each(|object| addons.create(&object, &kustomization, &orders.version))
-                    .map_err(|why| format!("error: {why}\nFailed: Applying {folder}"))?,
+/// Removes the add-ons that the orders name, and applies those that they bring.
+pub(super) fn apply(world: &mut World, machine: &str, orders: &Orders) -> Result<(), Obstacle> {
+    let (key, start) = (commands::connect(world, machine)?, format!("{FOLDER}/addons/"));
+    let applied = change_cluster(world, &key, |_, cluster| {
+        for name in orders.orders("remove") {
+            cluster.addons.objects.remove(name);
+            if name == "autoscaler" {
+                cluster.addons.autoscaler = Value::Null;
             }
         }
-        Ok(addons)
+        let folders = orders.files.keys().filter_map(|path| path.strip_prefix(&start));
+        folders.filter_map(|path| path.strip_suffix("/kustomization.yaml")).try_for_each(|folder| {
+            let name = folder.split_once('-').map_or(folder, |(_, name)| name);
+            let file = |name| orders.file(&format!("{start}{folder}/{name}"));
+            cluster.apply(name, &file, &orders.version).map_err(|why| {
+                Obstacle::fatal(format!("error: {why}\nFailed: the cluster did not take {name}."))
+            })
+        })
+    });
+    applied.unwrap_or(Ok(()))
+}
+
+impl Cluster {
+    fn apply<'a>(
+        &mut self,
+        name: &str,
+        file: &dyn Fn(&'static str) -> &'a str,
+        version: &str,
+    ) -> Result<(), &'static str> {
+        let kustomization = documents(file("kustomization.yaml")).next().unwrap_or_default();
+        if let Some((_checksum, url)) = file("source").split_once(' ') {
+            self.addons.download(url.trim());
+        }
+        let is_blank = |text: &&str| {
+            text.lines()
+                .map(str::trim)
+                .all(|it| it.is_empty() || it == "---" || it.starts_with('#'))
+        };
+        let texts = file("manifest.yaml").split("\n---\n").filter(|it| !is_blank(it));
+        let mut shown = Vec::new();
+        for object in texts.flat_map(documents) {
+            self.addons.create(&object, &kustomization, version)?;
+            match object.text("/kind") {
+                "Secret" if object["type"] == "bootstrap.kubernetes.io/token" => {
+                    self.keep_token(&object);
+                    return Ok(());
+                }
+                "ClusterRoleBinding" if object.text("/subjects/0/kind") != "ServiceAccount" => {
+                    self.addons
+                        .bindings
+                        .retain(|it| it["metadata"]["name"] != object["metadata"]["name"]);
+                    self.addons.bindings.push(object);
+                }
+                "ConfigMap" | "StorageClass" => shown.push(object),
+                "DaemonSet" | "Deployment" => {
+                    shown.push(json!({"kind": object["kind"], "metadata": object["metadata"]}))
+                }
+                _ => {}
+            }
+        }
+        self.addons.objects.insert(name.to_owned(), shown);
+        Ok(())
+    }
+
+    /// Only a token with both usages and kubeadm's group lets a machine join.
+    pub(super) fn keep_token(&mut self, secret: &Value) {
+        let field = |name: &str| secret["data"].decoded(&format!("/{name}")).unwrap_or_default();
+        let is_usable = ["authentication", "signing"]
+            .iter()
+            .all(|it| field(&format!("usage-bootstrap-{it}")) == "true")
+            && field("auth-extra-groups") == "system:bootstrappers:kubeadm:default-node-token"
+            && secret.text("/metadata/namespace") == "kube-system"
+            && secret.text("/metadata/name") == format!("bootstrap-token-{}", field("token-id"));
+        let expires = OffsetDateTime::parse(&field("expiration"), &Rfc3339).ok();
+        self.tokens.remove(&field("token-id"));
+        if is_usable {
+            self.tokens.insert(field("token-id"), Token { secret: field("token-secret"), expires });
+        }
+    }
+}
+
+impl Addons {
+    pub fn of_kind(&self, kind: &str) -> Vec<Value> {
+        self.objects.values().flatten().filter(|it| it["kind"] == kind).cloned().collect()
     }
 
     pub fn of(&self, node: &Node) -> &Agents {
@@ -98,6 +183,9 @@ impl Addons {
         let agents = if for_windows { &mut self.windows } else { &mut self.linux };
         agents.network |= runs("/azure-cni");
         agents.node_manager |= runs("/azure-cloud-node-manager");
+        if runs("/cluster-autoscaler") {
+            self.autoscaler = arguments(workload, kustomization);
+        }
         if runs("/azure-cloud-controller-manager") {
             let arguments = arguments(workload, kustomization);
             let program = Program { name: "cloud-controller-manager", version };
@@ -132,8 +220,13 @@ fn arguments(workload: &Value, kustomization: &Value) -> Value {
     let patches = kustomization.items("/patches").iter();
     let patches = patches.filter(|patch| patch["target"]["name"] == workload["metadata"]["name"]);
     let operations = patches.flat_map(|patch| documents(patch.text("/patch")));
-    let mut patched = operations.filter_map(|operations| {
-        Some(operations.items("").iter().rfind(|it| it["path"] == PATH)?["value"].clone())
-    });
-    patched.next().unwrap_or_else(|| workload.at(PATH).clone())
+    let mut arguments = workload.at(PATH).items("").to_vec();
+    for operation in operations.flat_map(|operations| operations.items("").to_vec()) {
+        match operation.text("/path").strip_prefix(PATH) {
+            Some("") => arguments = operation.items("/value").to_vec(),
+            Some("/-") => arguments.push(operation["value"].clone()),
+            _ => {}
+        }
+    }
+    arguments.into()
 }

@@ -21,6 +21,10 @@ impl Server for Cluster {
         &self.authority
     }
 
+    fn bindings(&self) -> &[Value] {
+        &self.addons.bindings
+    }
+
     fn version(&self) -> (u32, u32) {
         self.version
     }
@@ -33,7 +37,18 @@ impl Server for Cluster {
                 "Pod",
                 [self.show_pods(world.now, None, None), self.show_controller_pods()].concat(),
             ),
-            ("apps/v1", "deployments") => ("Deployment", vec![self.show_dns(world)]),
+            ("apps/v1", "deployments") => (
+                "Deployment",
+                [vec![self.show_dns(world)], self.addons.of_kind("Deployment")].concat(),
+            ),
+            ("apps/v1", "daemonsets") => ("DaemonSet", self.addons.of_kind("DaemonSet")),
+            ("v1", "configmaps") => ("ConfigMap", self.addons.of_kind("ConfigMap")),
+            ("storage.k8s.io/v1", "storageclasses") => {
+                ("StorageClass", self.addons.of_kind("StorageClass"))
+            }
+            ("rbac.authorization.k8s.io/v1", "clusterrolebindings") => {
+                ("ClusterRoleBinding", self.addons.bindings.clone())
+            }
             ("coordination.k8s.io/v1", "leases") => {
                 let leases = self.show_leases(world).into_iter();
                 ("Lease", leases.chain(self.show_controller_lease(world.now)).collect())

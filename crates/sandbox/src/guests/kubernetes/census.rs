@@ -48,6 +48,16 @@ pub(super) fn run_command(world: &World, machine: &Resource, script: &str) -> Op
     lines.extend(groups.iter().map(|group| {
         format!("ready {group} {}", ready.iter().filter(|it| it.0.starts_with(group)).count())
     }));
+    for (group, cluster) in
+        groups.iter().flat_map(|group| cluster.iter().map(move |it| (group, it)))
+    {
+        let own = waiting
+            .iter()
+            .filter(|it| it.0.starts_with(group))
+            .filter_map(|it| cluster.nodes.get(it.0));
+        let starting = own.filter(|node| cluster.hears_from(world, &node.machine)).count();
+        lines.extend((starting > 0).then(|| format!("starting {group} {starting}")));
+    }
     Some(Process { started: world.now, exit: Some((world.now, 0)), log: lines.join("\n") + "\n" })
 }
 

@@ -26,6 +26,11 @@ impl Sandbox {
 }
 
 pub(super) fn take_turn(world: &mut World, cluster: &mut Cluster, turn: &mut Turn) {
+    let silent =
+        Vec::from_iter(cluster.nodes.values().map(|it| !cluster.hears_from(world, &it.machine)));
+    for (node, is_silent) in cluster.nodes.values_mut().zip(silent) {
+        node.silent_since = is_silent.then(|| node.silent_since.unwrap_or(world.now));
+    }
     let leader = controller::take_turn(world, cluster, turn);
     if !cluster.has_quorum(world) {
         return;

@@ -8,7 +8,7 @@ use time::OffsetDateTime;
 
 use super::addons::Addons;
 use super::authorities::Authorities;
-use super::{is_up, membership};
+use super::is_up;
 use crate::guests::agenda::after;
 use crate::guests::pki::Pair;
 use crate::wire::Json;
@@ -24,6 +24,9 @@ pub(super) struct Cluster {
     pub config: Value,
     /// The CA's certificate, as PEM.
     pub authority: String,
+    /// Its key, which each member has on its disk.
+    #[serde(default)]
+    pub authority_key: String,
     pub authorities: Authorities,
     pub serving: Pair,
     /// By id.
@@ -57,6 +60,15 @@ pub(super) struct Token {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Member {
     pub azure_json: String,
+    /// Of its API server, once that has been upgraded.
+    #[serde(default)]
+    pub version: Option<(u32, u32)>,
+    /// When its certificates end. Without this, the API's does.
+    #[serde(default)]
+    pub certified_until: Option<OffsetDateTime>,
+    /// kubeadm is replacing its etcd.
+    #[serde(default)]
+    pub is_restarting: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,16 +95,26 @@ pub(super) struct Node {
     /// The kubelet's `config.json`. Empty if it has none.
     #[serde(default)]
     pub registry_logins: String,
+    #[serde(default)]
+    pub silent_since: Option<OffsetDateTime>,
 }
 
 impl Cluster {
     /// Whether the machine is on, and still has the disk with which it joined.
     pub fn hears_from(&self, world: &World, machine: &str) -> bool {
-        is_up(world, machine) && membership(world, machine).is_some_and(|it| it.cluster == self.key)
+        let host = world.guests.kubernetes.hosts.get(machine).filter(|it| !it.has_expired_kubelet);
+        let membership = host.and_then(|host| host.membership.as_ref());
+        is_up(world, machine) && membership.is_some_and(|it| it.cluster == self.key)
     }
 
     pub fn live_members<'a>(&'a self, world: &'a World) -> impl Iterator<Item = &'a String> {
-        self.members.keys().filter(|machine| self.hears_from(world, machine))
+        let works =
+            |it: &Member| !it.is_restarting && it.certified_until.is_none_or(|end| world.now < end);
+        let live = self
+            .members
+            .iter()
+            .filter(move |(machine, it)| works(it) && self.hears_from(world, machine));
+        live.map(|(machine, _)| machine)
     }
 
     pub fn has_quorum(&self, world: &World) -> bool {

@@ -13,6 +13,8 @@ pub struct NodeCount {
     pub ready: usize,
     /// Those of them that are initialised and not cordoned.
     pub schedulable: usize,
+    /// Whether each cluster that has such a node has the quorum of its etcd.
+    pub has_quorum: bool,
 }
 
 #[derive(Default)]
@@ -43,9 +45,10 @@ pub(in crate::guests) fn count_nodes(world: &mut World) {
     let mut counts = std::mem::take(&mut world.guests.kubernetes.counts);
     let is_stale = std::mem::take(&mut counts.is_stale);
     for (start, series) in counts.series.iter_mut().filter(|_| is_stale) {
-        let mut count = NodeCount { since: world.now, ready: 0, schedulable: 0 };
+        let mut count = NodeCount { since: world.now, ready: 0, schedulable: 0, has_quorum: true };
         for cluster in world.guests.kubernetes.clusters.values() {
             let named = cluster.nodes.iter().filter(|(name, _)| name.starts_with(start));
+            count.has_quorum &= named.clone().next().is_none() || cluster.has_quorum(world);
             for (_, node) in named.filter(|(_, node)| cluster.is_ready(world, node)) {
                 count.ready += 1;
                 count.schedulable += usize::from(node.initialised && !node.unschedulable);

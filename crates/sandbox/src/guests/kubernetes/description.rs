@@ -24,6 +24,7 @@ pub(crate) fn describe(world: &World) -> Vec<(String, Value)> {
                 "ready": cluster.is_ready(world, node),
                 "unschedulable": node.unschedulable,
                 "registry": parsed(&node.registry_logins),
+                "addons": member.map(|_| Vec::from_iter(cluster.addons.objects.keys())),
                 "azure": member.map(|it| parsed(&it.azure_json)),
             });
             described.push((node.machine.clone(), json!({"node": description})));

@@ -113,6 +113,9 @@ fn run(
     (verb == "drain").then_some(())?;
     second.split_whitespace().for_each(|node| cluster.cordon(node, false));
     names.iter().for_each(|node| cluster.cordon(node, true));
+    let reports =
+        |name| cluster.nodes.get(name).is_some_and(|it| cluster.hears_from(world, &it.machine));
+    let names = Vec::from_iter(names.into_iter().filter(|name| reports(*name)));
     let is_there = |pod: &Pod| names.contains(&pod.node.as_str()) && pod.is_running(now);
     let pods = Vec::from_iter(
         cluster.pods.iter().filter(|(_, pod)| is_there(pod)).map(|(name, _)| name.clone()),

@@ -9,11 +9,9 @@ use super::provision::{Next, Obstacle};
 use super::{membership, served};
 use crate::Sandbox;
 use crate::arm::{Resource, id};
-use crate::guests::Process;
 use crate::wire::Json;
 use crate::world::World;
 
-const MARK: &str = "# touchpaper etcd member";
 const LEAVING_TIME: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -104,23 +102,24 @@ fn remove(world: &mut World, key: &str, machine: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// `None` if the script is not the one by which a member removes another.
-pub(super) fn run_command(world: &mut World, machine: &Resource, script: &str) -> Option<Process> {
-    script.lines().find(|line| *line == MARK)?;
-    let name = script.lines().find_map(|line| line.strip_prefix("set -- '")?.strip_suffix('\''))?;
-    let has_name = |key: &&String| {
+/// Removes each member whose machine has none of these names.
+pub(super) fn keep_only(
+    world: &mut World,
+    machine: &str,
+    names: &[&str],
+) -> Result<Next, Obstacle> {
+    let refused = |why: String| {
+        let failed = "etcd did not confirm that the members have left it.";
+        Obstacle::lasting(Duration::from_mins(2), format!("{why}\nFailed: {failed}"))
+    };
+    let cluster =
+        served(world, machine).ok_or_else(|| refused("etcdserver: no leader".to_owned()))?;
+    let is_kept = |key: &&String| {
         let computer = |it: &Resource| id::key(it.body.text("/properties/osProfile/computerName"));
-        world.cloud.get(key).is_some_and(|it| computer(it) == name)
+        world.cloud.get(key).is_some_and(|it| names.contains(&computer(it).as_str()))
     };
-    let found = served(world, &id::key(&machine.id)).map(|cluster| {
-        let listed = cluster.members.keys().chain(&cluster.learner).find(has_name);
-        (cluster.key.clone(), listed.cloned())
-    });
-    let outcome = match found {
-        None => Err("etcdserver: no leader".to_owned()),
-        Some((cluster, Some(listed))) => remove(world, &cluster, &listed),
-        Some((_, None)) => Ok(()),
-    };
-    let log = outcome.err().unwrap_or_else(|| "removed".to_owned()) + "\n";
-    Some(Process { started: world.now, exit: Some((world.now, 0)), log })
+    let others = cluster.members.keys().chain(&cluster.learner).filter(|it| !is_kept(it));
+    let (key, others) = (cluster.key.clone(), Vec::from_iter(others.cloned()));
+    others.iter().try_for_each(|other| remove(world, &key, other)).map_err(refused)?;
+    Ok(Next::Answer(String::new()))
 }

@@ -8,6 +8,7 @@ use time::OffsetDateTime;
 
 use super::addons::Addons;
 use super::authorities::{self, Authorities};
+use super::certificates::YEAR;
 use super::cluster::{Cluster, Token};
 use super::flags::Program;
 use super::orders::Orders;
@@ -21,7 +22,6 @@ use crate::guests::pki::{Pair, Profile, Purpose};
 use crate::wire::Json;
 use crate::world::World;
 
-const YEAR: Duration = Duration::from_hours(365 * 24);
 const USUAL_TOKEN_LIFE: Duration = Duration::from_hours(24);
 
 pub(super) fn run(world: &mut World, machine: &str, orders: &Orders) -> Result<Next, Obstacle> {
@@ -35,7 +35,7 @@ pub(super) fn run(world: &mut World, machine: &str, orders: &Orders) -> Result<N
             Obstacle::fatal("this version of kubeadm cannot deploy kubernetesVersion")
         })?;
     let tokens = init.items("/bootstrapTokens").iter().map(|it| token(it, world.now));
-    let tokens = tokens.collect::<Result<_, _>>().map_err(Obstacle::fatal)?;
+    let tokens: BTreeMap<_, _> = tokens.collect::<Result<_, _>>().map_err(Obstacle::fatal)?;
     let authorities = Authorities::adopt(orders, world.now).map_err(Obstacle::fatal)?;
     kms::check(world, machine, orders, &config)?;
     start_static_pods(&config)?;
@@ -49,6 +49,14 @@ pub(super) fn run(world: &mut World, machine: &str, orders: &Orders) -> Result<N
         Obstacle::fatal(format!("error execution phase certs/apiserver: {error}"))
     })?;
 
+    if orders.own("start").trim() == "restore" {
+        let mut cluster = super::backup::restored(world, machine)?;
+        (cluster.version, cluster.config, cluster.serving) = (version, config, serving);
+        cluster.tokens.extend(tokens);
+        let key = cluster.key.clone();
+        world.guests.kubernetes.clusters.insert(key.clone(), cluster);
+        return join::enrol(world, machine, orders, &key, node);
+    }
     let (kubernetes, group) = (&mut world.guests.kubernetes, id::group_id(machine));
     let inits = kubernetes.inits.entry(group.to_owned()).or_default();
     *inits += 1;
@@ -59,6 +67,7 @@ pub(super) fn run(world: &mut World, machine: &str, orders: &Orders) -> Result<N
         endpoint,
         config,
         authority,
+        authority_key: String::new(),
         authorities,
         serving,
         tokens,
@@ -88,7 +97,7 @@ fn check_memory(world: &World, machine: &str) -> Result<(), Obstacle> {
 }
 
 /// kubeadm waits for each of them to be healthy.
-fn start_static_pods(config: &Value) -> Result<(), Obstacle> {
+pub(super) fn start_static_pods(config: &Value) -> Result<(), Obstacle> {
     let version = config.text("/kubernetesVersion");
     for (name, flags) in [
         ("etcd", "/etcd/local/extraArgs"),

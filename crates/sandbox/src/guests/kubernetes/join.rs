@@ -67,6 +67,7 @@ pub(super) fn preflight(
         lacks_cni_plugins: !windows && !super::addons::names_cni_plugins(orders),
         kubelet_flags: flags.clone(),
         registry_logins: orders.staged(REGISTRY_LOGINS).to_owned(),
+        silent_since: None,
     };
     Ok((registration.text_or("/name", computer).to_ascii_lowercase(), node))
 }
@@ -125,6 +126,13 @@ pub(super) fn discover(world: &World, machine: &str, orders: &Orders) -> Result<
             "a Node with name {name:?} and status \"Ready\" already exists in the cluster."
         )));
     }
+    let minor = init::parse_version(&orders.version).map_or(0, |(minor, _)| minor);
+    if !(cluster.version.0.saturating_sub(1)..=cluster.version.0).contains(&minor) {
+        return Err(Obstacle::fatal(format!(
+            "kubeadm {} cannot join a cluster of 1.{}",
+            orders.version, cluster.version.0
+        )));
+    }
     let key = cluster.key.clone();
     if !orders.join.has("/controlPlane") {
         return Ok(Next::After(world.times.node_join, Step::Register { cluster: key }));
@@ -180,7 +188,7 @@ fn find_cluster<'a>(
     Ok(cluster)
 }
 
-fn standing<'a>(world: &'a World, cluster: &str) -> Result<&'a Cluster, Obstacle> {
+pub(super) fn standing<'a>(world: &'a World, cluster: &str) -> Result<&'a Cluster, Obstacle> {
     let cluster = world.guests.kubernetes.clusters.get(cluster).filter(|it| it.has_quorum(world));
     cluster.ok_or_else(|| Obstacle::lasting(ETCD_CALL_TIME, "the API server has stopped answering"))
 }
@@ -238,7 +246,10 @@ pub(super) fn enrol(
     };
     if cluster.learner.take_if(|it| it == machine).is_some() || cluster.members.is_empty() {
         let azure_json = orders.staged(super::identity::AZURE_JSON).to_owned();
-        cluster.members.insert(machine.to_owned(), Member { azure_json });
+        let certified_until = Some(world.now + super::certificates::YEAR);
+        let member = Member { azure_json, version: None, certified_until, is_restarting: false };
+        cluster.members.insert(machine.to_owned(), member);
+        authorities::file(orders, "ca.key").clone_into(&mut cluster.authority_key);
         node.labels.insert(format!("{ROLE_LABELS}control-plane"), String::new());
     }
     host.membership = Some(Membership {

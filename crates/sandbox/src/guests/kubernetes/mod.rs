@@ -6,10 +6,13 @@
 mod addons;
 mod api;
 mod authorities;
+mod backup;
 mod balancer;
 mod census;
+mod certificates;
 mod cloud_provider;
 mod cluster;
+mod commands;
 mod controller;
 mod counts;
 mod description;
@@ -28,14 +31,18 @@ mod provision;
 mod sysctl;
 mod tags;
 mod update;
+mod upgrade;
 mod validation;
+mod workloads;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use time::OffsetDateTime;
 
 pub(crate) use self::balancer::is_the_controllers;
 use self::cluster::Cluster;
+pub(super) use self::commands::{begin_command, command};
 pub use self::counts::NodeCount;
 pub(super) use self::counts::count_nodes;
 pub(crate) use self::description::describe;
@@ -62,6 +69,8 @@ pub(super) struct Kubernetes {
     /// What befalls the next member that etcd promotes.
     #[serde(default)]
     join_fault: Option<etcd::JoinFault>,
+    #[serde(default)]
+    fails_next_upgrade: bool,
     #[serde(skip)]
     counts: counts::Counts,
 }
@@ -89,6 +98,22 @@ struct Host {
     #[serde(default)]
     has_unfinished_join: bool,
     run: Option<Run>,
+    /// The release whose programs it has, before it is provisioned.
+    #[serde(default)]
+    prepared: Option<String>,
+    /// Run Commands, in the order in which they take the machine's lock.
+    #[serde(default)]
+    commands: Vec<Run>,
+    #[serde(default)]
+    newest_command: i64,
+    /// On etcd's disk, for the next `kubeadm init`.
+    #[serde(default)]
+    snapshot: Option<String>,
+    #[serde(default)]
+    off_since: Option<OffsetDateTime>,
+    /// Its kubelet does not start.
+    #[serde(default)]
+    has_expired_kubelet: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -117,8 +142,11 @@ pub(super) fn notice(world: &mut World, key: &str) {
         return forget_clusters_without_members(world, id::group_id(key));
     };
     let disk = world.running(machine).map_or(host.identity.1, |running| running.disk);
-    if disk != host.identity.1 {
-        let identity = (machine.serial, disk);
+    let (is_on, serial) = (world.running(machine).is_some(), machine.serial);
+    if disk == host.identity.1 {
+        certificates::note_power(world, key, is_on);
+    } else {
+        let identity = (serial, disk);
         let reimaged = Host { identity, has_served: host.has_served, ..Host::default() };
         world.guests.kubernetes.hosts.insert(key.to_owned(), reimaged);
     }
@@ -137,6 +165,7 @@ pub(super) fn take_turn(world: &mut World, turn: &mut Turn) {
     for machine in keys_in(&world.guests.machines, &turn.group) {
         if is_up(world, &machine) {
             provision::take_turn(world, &machine, turn);
+            commands::take_turn(world, &machine, turn);
         }
     }
     for key in keys_in(&world.guests.kubernetes.clusters, &turn.group) {
@@ -182,14 +211,14 @@ pub(super) fn extension(
 /// `None` if the script is none of those that ask a Kubernetes cluster.
 pub(super) fn run_command(world: &mut World, machine: &Resource, script: &str) -> Option<Process> {
     drain::run_command(world, machine, script)
-        .or_else(|| etcd::run_command(world, machine, script))
         .or_else(|| census::run_command(world, machine, script))
 }
 
 /// The cluster whose API this machine serves.
 fn served<'a>(world: &'a World, machine: &str) -> Option<&'a Cluster> {
     let cluster = world.guests.kubernetes.clusters.get(&membership(world, machine)?.cluster)?;
-    (cluster.members.contains_key(machine) && cluster.has_quorum(world)).then_some(cluster)
+    (cluster.live_members(world).any(|it| it == machine) && cluster.has_quorum(world))
+        .then_some(cluster)
 }
 
 pub(super) fn server<'a>(world: &'a World, machine: &Resource) -> Option<&'a dyn Server> {

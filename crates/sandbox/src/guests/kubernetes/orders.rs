@@ -14,6 +14,7 @@ use crate::world::World;
 
 pub(super) const FOLDER: &str = "/etc/touchpaper";
 pub(super) const REGISTRY_LOGINS: &str = "/var/lib/kubelet/config.json";
+const PREPARE: &str = "/opt/touchpaper/prepare.sh";
 const WINDOWS_SCRIPT: &str = r"C:\AzureData\CustomData.bin";
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -45,11 +46,41 @@ impl Orders {
         }
         let carried = files_in(settings["script"].as_str()?)?;
         let has = |name| carried.contains_key(&format!("{FOLDER}/{name}"));
-        let kind = match (has("start"), has("kubeconfig")) {
+        let kind = match (has("start") || carried.contains_key(PREPARE), has("kubeconfig")) {
             (true, _) => Kind::Linux,
             (_, true) => Kind::Jumpbox,
             _ => return None,
         };
+        Self::linux(world, machine, kind, carried)
+    }
+
+    /// `None` if the script is no command for a member. Its secret files are in variables.
+    pub fn of_command(world: &World, machine: &Resource, script: &str) -> Option<Self> {
+        let variables =
+            script.lines().filter_map(|line| line.strip_prefix("export FILE_")?.split_once("='"));
+        let lines = String::from_iter(variables.map(|(_, value)| value.replace('\'', "\n")));
+        let mut carried = carried_files(script);
+        carried.extend(carried_files(&lines));
+        carried.contains_key("/orders").then_some(())?;
+        Self::linux(world, machine, Kind::Linux, carried)
+    }
+
+    /// Each value that a command's orders give a name.
+    pub fn orders<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.file("/orders")
+            .lines()
+            .filter_map(move |line| line.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    pub fn order<'a>(&'a self, name: &'a str) -> &'a str {
+        self.orders(name).next().unwrap_or_default()
+    }
+
+    pub fn only_prepares(&self) -> bool {
+        self.files.contains_key(PREPARE)
+    }
+
+    fn linux(world: &World, machine: &Resource, kind: Kind, carried: Files) -> Option<Self> {
         let mut files = first_boot_files(world, machine)?;
         files.extend(carried);
         let mut orders = Self { kind, files, ..Self::default() };
@@ -106,7 +137,7 @@ impl Orders {
     }
 
     pub fn says_init(&self) -> bool {
-        self.own("start").trim() == "init"
+        matches!(self.own("start").trim(), "init" | "restore")
     }
 
     /// The address that a member takes for itself, if it has the means to.

@@ -1,14 +1,14 @@
-//! One run of the script extension: its steps in order, and how long each waits for what it needs.
+//! One run of the script extension, or of a command: its steps in order, and how long each waits for what it needs.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-use super::addons::Addons;
 use super::orders::{Kind, Orders};
 use super::{
-    Host, dial_own, dial_securely, downloads, etcd, init, join, membership, names, update,
+    Host, addons, commands, dial_own, dial_securely, downloads, etcd, init, join, membership,
+    names, update, upgrade,
 };
 use crate::arm::Resource;
 use crate::guests::agenda::after;
@@ -32,12 +32,12 @@ const NODE_FILES: [&str; 8] = [
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Run {
-    /// The extension's serial.
-    serial: u64,
-    process: Process,
-    orders: Orders,
+    /// The serial of the extension or the command.
+    pub serial: u64,
+    pub process: Process,
+    pub orders: Orders,
     /// The step that is to come, and when it is first tried.
-    next: Option<(Step, OffsetDateTime)>,
+    pub next: Option<(Step, OffsetDateTime)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,9 +50,17 @@ pub(super) enum Step {
     Init,
     AwaitMember,
     Discover,
-    AddLearner { cluster: String },
-    Register { cluster: String },
+    AddLearner {
+        cluster: String,
+    },
+    Register {
+        cluster: String,
+    },
     AwaitApi,
+    AwaitTurn,
+    /// The first step of a command.
+    Command,
+    EndUpgrade,
 }
 
 pub(super) enum Next {
@@ -62,7 +70,10 @@ pub(super) enum Next {
     Restart(Step),
     /// The machine restarts. The extension neither ends nor runs the script again.
     Cut,
+    /// The machine is provisioned.
     Done,
+    /// The script ends well, with this output.
+    Answer(String),
 }
 
 /// Why a step cannot be taken now.
@@ -70,7 +81,7 @@ pub(super) struct Obstacle {
     lines: String,
     /// How long the step is tried before the script gives up.
     patience: Duration,
-    exit_code: i32,
+    pub exit_code: i32,
 }
 
 impl Obstacle {
@@ -138,7 +149,7 @@ impl Run {
     }
 
     /// Takes every step whose time has come, and tells whether the last is behind it.
-    fn advance(&mut self, world: &mut World, machine: &str, turn: &mut Turn) -> bool {
+    pub fn advance(&mut self, world: &mut World, machine: &str, turn: &mut Turn) -> bool {
         while let Some((step, since)) = self.next.clone().filter(|(_, at)| turn.has_reached(*at)) {
             let now = world.now;
             match step.take(world, machine, &self.orders) {
@@ -148,6 +159,10 @@ impl Run {
                     self.next = Some((step, after(now, world.times.windows_restart)));
                 }
                 Ok(Next::Cut) => self.next = None,
+                Ok(Next::Answer(output)) => {
+                    self.exit(now, 0, &output);
+                    self.next = None;
+                }
                 Ok(Next::Done) => {
                     self.exit(now, 0, "");
                     self.next = None;
@@ -203,6 +218,9 @@ impl Step {
                 join::register(world, machine, orders, &cluster).map_err(joining)
             }
             Self::AwaitApi => await_api(world, machine, orders),
+            Self::AwaitTurn => await_turn(world, machine, orders),
+            Self::Command => commands::begin(world, machine, orders),
+            Self::EndUpgrade => upgrade::end(world, machine, orders),
         }
     }
 }
@@ -234,7 +252,7 @@ fn check_outbound(world: &World, machine: &str, orders: &Orders) -> Result<Next,
     Ok(Next::After(world.times.node_setup, Step::Install))
 }
 
-fn install(world: &World, machine: &str, orders: &Orders) -> Result<Next, Obstacle> {
+fn install(world: &mut World, machine: &str, orders: &Orders) -> Result<Next, Obstacle> {
     let reached = match names::reaches_a_dns_server(world, machine) {
         true => machine::reach_internet(world, machine),
         false => Err("curl: (6) Could not resolve host".to_owned()),
@@ -262,6 +280,13 @@ fn install(world: &World, machine: &str, orders: &Orders) -> Result<Next, Obstac
             }
             Ok(Next::Done)
         }
+        Kind::Linux if orders.only_prepares() => {
+            require_files(orders, &NODE_FILES[..2])?;
+            if let Some(host) = world.guests.kubernetes.hosts.get_mut(machine) {
+                host.prepared = Some(orders.version.clone());
+            }
+            Ok(Next::Answer(String::new()))
+        }
         Kind::Linux => {
             require_files(orders, &NODE_FILES)?;
             let sources = orders.file("/opt/touchpaper/cluster.sh").lines();
@@ -285,7 +310,7 @@ fn load_sysctls(world: &World, machine: &str, orders: &Orders) -> Result<(), Obs
     })
 }
 
-fn require_files(orders: &Orders, paths: &[&str]) -> Result<(), Obstacle> {
+pub(super) fn require_files(orders: &Orders, paths: &[&str]) -> Result<(), Obstacle> {
     match paths.iter().find(|path| orders.file(path).is_empty()) {
         Some(path) => Err(Obstacle::fatal(format!("Failed: {path}: No such file or directory"))),
         None => Ok(()),
@@ -330,21 +355,44 @@ fn ask_for_member(world: &World, machine: &str, orders: &Orders) -> Result<(), S
 }
 
 fn await_member(world: &World, machine: &str, orders: &Orders) -> Result<Next, Obstacle> {
-    ask_for_member(world, machine, orders)
-        .map_err(|lines| Obstacle::lasting(Duration::from_mins(5), lines))?;
+    // An extension waits for five minutes, and a command for fifteen.
+    let is_command = !orders.order("script").is_empty();
+    let patience = Duration::from_mins(if is_command { 15 } else { 5 });
+    ask_for_member(world, machine, orders).map_err(|lines| Obstacle::lasting(patience, lines))?;
+    then(if is_command { Step::AwaitTurn } else { Step::Discover })
+}
+
+/// Waits until the member before it is a voter, and makes the token valid.
+fn await_turn(world: &mut World, machine: &str, orders: &Orders) -> Result<Next, Obstacle> {
+    let (before, endpoint) =
+        (orders.own("before"), format!("{}:{}", orders.setting("api-address"), kube::PORT));
+    let late = |why| {
+        Obstacle::lasting(
+            Duration::from_mins(20),
+            format!("{why}\nFailed: {before} has not joined, and comes first."),
+        )
+    };
+    let cluster = super::dial(world, machine, &endpoint).map_err(late)?;
+    if !before.is_empty()
+        && !cluster.nodes.get(before).is_some_and(|it| cluster.members.contains_key(&it.machine))
+    {
+        return Err(late(format!("== Waiting for {before} to join")));
+    }
+    let key = cluster.key.clone();
+    if let Some(cluster) = world.guests.kubernetes.clusters.get_mut(&key) {
+        cluster.nodes.retain(|_, node| node.machine != machine);
+        cluster.keep_token(&orders.document("token.yaml", "Secret"));
+    }
     then(Step::Discover)
 }
 
 fn await_api(world: &mut World, machine: &str, orders: &Orders) -> Result<Next, Obstacle> {
-    let key = dial_own(world, machine).map(|cluster| cluster.key.clone()).map_err(|error| {
+    dial_own(world, machine).map_err(|error| {
         let lines = format!("== Waiting for the API\nUnable to connect to the server: {error}");
         Obstacle::lasting(Duration::from_mins(5), lines)
     })?;
     if orders.says_init() {
-        let addons = Addons::apply(orders).map_err(Obstacle::fatal)?;
-        if let Some(cluster) = world.guests.kubernetes.clusters.get_mut(&key) {
-            cluster.addons = addons;
-        }
+        addons::apply(world, machine, orders)?;
     }
     if let Some(host) = world.guests.kubernetes.hosts.get_mut(machine) {
         host.has_served = true;

@@ -39,6 +39,10 @@ impl Server for Cluster {
         &self.plan.client_authorities
     }
 
+    fn bindings(&self) -> &[Value] {
+        &self.users.bindings
+    }
+
     fn version(&self) -> (u32, u32) {
         let (major, minor) = self.plan.release.series;
         (minor + if major == 4 { 13 } else { 36 }, 0)
@@ -47,6 +51,9 @@ impl Server for Cluster {
     fn objects(&self, world: &World, version: &str, resource: &str) -> Option<Objects> {
         Some(match (version, resource) {
             ("v1", "configmaps") => ("ConfigMap", self.config_maps()),
+            ("rbac.authorization.k8s.io/v1", "clusterrolebindings") => {
+                ("ClusterRoleBinding", self.users.bindings.clone())
+            }
             ("v1", "nodes") => ("Node", self.nodes(world)),
             ("operator.openshift.io/v1", "etcds") => ("Etcd", vec![self.etcd()]),
             ("config.openshift.io/v1", "clusterversions") => {
@@ -91,7 +98,7 @@ fn explained(mut condition: Value, reason: &str, message: &str) -> Value {
 impl Cluster {
     fn config_maps(&self) -> Vec<Value> {
         let map = |namespace: &str, name: &str, data: Value| json!({"metadata": {"namespace": namespace, "name": name}, "data": data});
-        let mut maps = Vec::new();
+        let mut maps = Vec::from(self.authority_maps());
         if self.stage != Stage::Bootstrapping {
             maps.push(map("kube-system", "bootstrap", json!({"status": "complete"})));
         }

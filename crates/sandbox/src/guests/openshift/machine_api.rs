@@ -142,6 +142,9 @@ pub(in crate::guests) fn write(
         "DELETE storageclasses" => cluster.classes.delete_storage(write),
         "PATCH clustercsidrivers" => cluster.classes.patch_driver(write),
         "PUT certificatesigningrequests/approval" => cluster.kubelets.approve(world, write),
+        "PATCH configmaps" => cluster.trust(write),
+        "POST clusterrolebindings" => cluster.users.bind(write),
+        "PATCH clusterrolebindings" => cluster.users.rebind(write),
         _ => not_served(),
     };
     world.guests.openshift.insert(group.clone(), cluster);

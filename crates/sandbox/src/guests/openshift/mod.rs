@@ -8,6 +8,7 @@ mod node;
 mod operators;
 mod plan;
 mod premises;
+mod users;
 mod volumes;
 mod workers;
 
@@ -38,6 +39,8 @@ pub(super) struct Cluster {
     kubelets: kubelets::Kubelets,
     #[serde(default)]
     classes: volumes::Classes,
+    #[serde(default)]
+    users: users::Users,
     /// The address that `*.apps` was last given in every zone.
     published: Option<String>,
     problems: Problems,
@@ -115,6 +118,7 @@ impl Cluster {
             workers: Vec::new(),
             kubelets: kubelets::Kubelets::default(),
             classes: volumes::Classes::default(),
+            users: users::Users::default(),
             published: None,
             problems: Problems::default(),
             available: None,

@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# Starts the cluster, or joins it. The extension brings this file and etcd.sh, so they must also
-# work with the other scripts as an earlier release's custom data wrote them.
+# Starts the cluster, or joins it.
 # shellcheck source-path=SCRIPTDIR source=etcd.sh
 source /opt/touchpaper/etcd.sh
 
@@ -8,6 +7,7 @@ etcd_manifest=/etc/kubernetes/manifests/etcd.yaml
 etcd_data=/var/lib/etcddisk/etcd
 # On etcd's disk, so that it outlives a reimage.
 served=/var/lib/etcddisk/served
+snapshot=/var/lib/etcddisk/restore.db
 
 become_member() {
     if marked attempted; then
@@ -21,9 +21,9 @@ become_member() {
     mark member
 }
 
-# Being told to is not enough: a reimaged machine may still carry its first orders.
+# Being told to is not enough: Azure may run a command again after a reimage.
 may_init() {
-    [[ $(</etc/touchpaper/start) == init && ! -e $served ]] && ! retry 2 api_answers
+    [[ $(</etc/touchpaper/start) != join && ! -e $served ]] && ! api_answers
 }
 
 # Only a server with a certificate from this cluster's CA counts.
@@ -113,48 +113,86 @@ init() {
     begin_attempt
     set_etcd_data_aside
     retry 5 kubeadm config images pull --config /etc/touchpaper/init.yaml
+    local flags=(--config /etc/touchpaper/init.yaml --skip-token-print)
+    if [[ $(</etc/touchpaper/start) == restore ]]; then
+        restore_etcd
+        flags+=(--ignore-preflight-errors DirAvailable--var-lib-etcddisk-etcd)
+    fi
     keep_api_traffic_local
-    run_kubeadm init --config /etc/touchpaper/init.yaml --skip-token-print
+    run_kubeadm init "${flags[@]}"
+}
+
+# Without the last two flags, controllers would keep what they have cached since the snapshot.
+restore_etcd() {
+    step "Restoring the snapshot"
+    [[ -s $snapshot ]] || fail "this machine does not have the snapshot. Restore again."
+    local image peer
+    image=$(kubeadm config images list --config /etc/touchpaper/init.yaml | grep /etcd:)
+    peer=https://$(own_address):2380
+    # shellcheck source-path=SCRIPTDIR source=containers.sh
+    source /opt/touchpaper/containers.sh
+    rm -rf "$etcd_data"
+    restore_snapshot "$image" "$snapshot" --data-dir "$etcd_data" --name "$(node_name)" \
+        --initial-cluster "$(node_name)=$peer" --initial-advertise-peer-urls "$peer" \
+        --bump-revision 1000000000 --mark-compacted
+}
+
+# The one that kubeadm advertises, as long as the load balancer's is not on this machine.
+own_address() {
+    ip -4 -oneline route get "$(setting api-address)" | sed -E 's/.* src ([^ ]+).*/\1/'
 }
 
 join() {
     step "Joining the cluster"
     if enabled control-plane; then
-        retry 60 api_answers ||
+        retry 180 api_answers ||
             fail "no other member answers at $(setting api-address):6443, and this machine will not start a second cluster. Anything in $etcd_data is untouched."
     fi
     begin_attempt
     if enabled control-plane; then
-        forget_former_self
+        await_turn
         set_etcd_data_aside
     fi
     run_kubeadm join --config /etc/touchpaper/join.yaml
 }
 
-# After a reimage, etcd may still list this machine and would refuse it.
-forget_former_self() {
-    local name address
-    name=$(uname -n | tr '[:upper:]' '[:lower:]')
-    address=$(ip -4 -oneline route get "$(setting api-address)" | sed -E 's/.* src ([^ ]+).*/\1/')
+# etcd admits one new member at a time. After a reimage it may still list this machine, and would
+# refuse it.
+await_turn() {
+    local name before
+    name=$(node_name)
+    before=$(</etc/touchpaper/before)
     local -x KUBECONFIG=/etc/touchpaper/joining.conf
     install --mode 600 /dev/null "$KUBECONFIG"
     kubeadm kubeconfig user --config /etc/touchpaper/cluster.yaml --validity-period 1h \
         --client-name "$name" --org kubeadm:cluster-admins >"$KUBECONFIG"
     kubeadm init phase certs etcd-healthcheck-client --config /etc/touchpaper/cluster.yaml
-    retry 60 remove_through_any_member "$name" "$address" ||
+    # The first member makes this binding once it is past the point of starting over.
+    if [[ -s /etc/touchpaper/new-cluster ]]; then
+        retry 180 kubectl get clusterrolebinding touchpaper:admin ||
+            fail "the first member has not finished starting the cluster."
+    fi
+    retry 60 through_any_member remove_etcd_member "$name" "$(own_address)" ||
         fail "etcd did not confirm that it no longer lists this machine. Anything in $etcd_data is untouched."
-    retry 6 kubectl delete node "$name" --ignore-not-found
+    if [[ -n $before ]]; then
+        step "Waiting for $before to join"
+        retry 240 through_any_member is_etcd_voter "$before" || fail "$before has not joined, and comes first."
+    fi
+    step "Joining the cluster"
+    retry 12 kubectl delete node "$name" --ignore-not-found
+    retry 12 kubectl apply --server-side --force-conflicts --filename /etc/touchpaper/token.yaml
     rm "$KUBECONFIG"
 }
 
-# usage: remove_through_any_member NAME ADDRESS
-# A fresh disk has no manifest, so the members are found where kubeadm finds them.
-remove_through_any_member() {
+# usage: through_any_member COMMAND...
+# Adds the members' hosts to the command. A fresh disk has no manifest, so they are found where
+# kubeadm finds them.
+through_any_member() {
     local urls hosts
     urls=$(kubectl --namespace kube-system --request-timeout 20s get pods --selector component=etcd --output \
         'jsonpath={.items[*].metadata.annotations.kubeadm\.kubernetes\.io/etcd\.advertise-client-urls}') || return 1
     mapfile -t hosts < <(hosts_in <<<"$urls")
-    remove_etcd_member "$1" "$2" "${hosts[@]}"
+    "$@" "${hosts[@]}"
 }
 
 finish_control_plane() {
@@ -163,11 +201,6 @@ finish_control_plane() {
     step "Waiting for the API"
     retry 60 kubectl get --raw /readyz
     echo
-    if [[ $(</etc/touchpaper/start) == init ]]; then
-        # shellcheck source-path=SCRIPTDIR source=addons.sh
-        source /opt/touchpaper/addons.sh
-        apply_addons ""
-    fi
-    # Last, because a retry reimages a first member that failed, and it must then start afresh.
     touch "$served"
+    rm -f "$snapshot"
 }

@@ -64,6 +64,10 @@ install_program() {
     chmod 755 "/opt/bin/$1"
 }
 
+node_name() {
+    uname -n | tr '[:upper:]' '[:lower:]'
+}
+
 mark() {
     mkdir -p /var/lib/touchpaper
     touch "/var/lib/touchpaper/$1"

@@ -7,8 +7,10 @@ source /opt/touchpaper/system.sh
 # shellcheck source-path=SCRIPTDIR source=cluster.sh
 source /opt/touchpaper/cluster.sh
 
-check_outbound
-install_packages
+if ! marked prepared; then
+    check_outbound
+    install_packages
+fi
 install_kubernetes
 set_host_name
 configure_system

@@ -62,13 +62,19 @@ install_gpu_driver() {
     fi
 }
 
+# usage: is_installed COMMAND...
+# Whether the command prints the version of the settings.
+is_installed() {
+    [[ $("$@" 2>/dev/null || true) == *"$(setting version)" ]]
+}
+
 # An image may have the programs already, and then nothing is downloaded.
 install_kubernetes() {
     step "Installing Kubernetes"
     local program
-    if [[ $(kubeadm version --output short 2>/dev/null || true) != "$(setting version)" ]]; then
-        # kubeadm comes last, because its version stands for all three.
-        for program in kubelet kubectl kubeadm; do
+    if ! is_installed kubeadm version --output short || ! is_installed kubelet --version; then
+        # The kubelet's version stands for kubectl's too.
+        for program in kubectl kubelet kubeadm; do
             install_program "$program"
         done
         hash -r

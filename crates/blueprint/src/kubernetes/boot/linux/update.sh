@@ -1,11 +1,8 @@
-#!/bin/bash
-# usage: update.sh FOLDER
-# Gives a provisioned member the tags, logins and new add-ons of the extension that is unpacked in FOLDER.
-# It must also work with common.sh as an earlier release's custom data wrote it.
-# shellcheck source-path=SCRIPTDIR source=common.sh
-source /opt/touchpaper/common.sh
+# shellcheck shell=bash disable=SC2154 # dispatch.sh sets `work`.
+# Gives a member the tags and logins of the command.
+use containers
 
-wanted=$1
+wanted=$work
 staged=/etc/touchpaper/root
 logins=/var/lib/kubelet/config.json
 
@@ -65,26 +62,13 @@ restart_if_due() {
     rm "/var/lib/touchpaper/restart-$1"
 }
 
-# The running container has the replaced file mounted. The kubelet starts another, which mounts the
-# new one. This needs no API, and does not wait for a controller that may be unable to sign in.
-stop_cloud_controller() {
-    local labels='labels."io.kubernetes.pod.namespace"==kube-system' containers
-    labels+=',labels."io.kubernetes.container.name"==cloud-controller-manager'
-    containers=$(retry 12 ctr --namespace k8s.io containers list --quiet "$labels")
-    retry 24 have_stopped "$containers" || fail "the cloud controller did not stop"
-}
-
-# usage: have_stopped IDS
-# Kills those of the containers that still have a task. The controller has no orderly exit.
-have_stopped() {
-    local tasks id status=0
-    tasks=$(ctr --namespace k8s.io tasks list --quiet) || return 1
-    for id in $1; do
-        [[ $tasks == *"$id"* ]] || continue
-        ctr --namespace k8s.io tasks kill --signal SIGKILL "$id" || true
-        status=1
+# Each has the earlier azure.json mounted. The cloud controller has no orderly exit.
+restart_azure_clients() {
+    restart_container cloud-controller-manager SIGKILL
+    local name
+    for name in azuredisk azurefile cluster-autoscaler; do
+        restart_container "$name" SIGTERM
     done
-    return "$status"
 }
 
 # The KMS plugin reads this too, but uses neither tags nor a secret.
@@ -93,13 +77,6 @@ replace_staged /etc/kubernetes/azure.json cloud-controller-manager
 replace_containerd_login
 # The kubelet reads this again every five minutes.
 replace_staged "$logins"
-restart_if_due cloud-controller-manager stop_cloud_controller
+restart_if_due cloud-controller-manager restart_azure_clients
 # Its unit has KillMode=process, so the containers keep running.
 restart_if_due containerd systemctl restart containerd
-
-# A first member has applied those that came with its init script.
-if [[ -d $wanted/etc/touchpaper/addons && $(<"$wanted/etc/touchpaper/start") == join ]]; then
-    # shellcheck source-path=SCRIPTDIR source=addons.sh
-    source "$wanted/opt/touchpaper/addons.sh"
-    KUBECONFIG=/etc/kubernetes/admin.conf apply_addons "$wanted"
-fi

@@ -19,6 +19,7 @@ pub const ACTION: &str = "runcommand";
 /// Even the shortest script takes this long to come back.
 const ROUND_TRIP: Duration = Duration::from_secs(30);
 const TIME_LIMIT: Duration = Duration::from_secs(90 * 60);
+const MOST_COMMANDS: usize = 25;
 const NOT_RUNNING: &str = "The operation requires the VM to be running (or set to run).";
 
 pub const ON_MACHINE: Kind = Kind {
@@ -27,6 +28,10 @@ pub const ON_MACHINE: Kind = Kind {
         asyncExecution? timeoutInSeconds# treatFailureAsDeploymentFailure? ~instanceView*}"],
     check: |world, write| {
         write.notes = Value::Null;
+        let others = world.cloud.children(id::parent(&write.id), "runCommands");
+        if others.filter(|it| it.id != write.id).count() >= MOST_COMMANDS {
+            return Err(super::not_allowed("A machine can have at most 25 managed run commands."));
+        }
         power::require_running(world.cloud.require(id::parent(&write.id))?, NOT_RUNNING)
     },
     write_time: |_, _| ROUND_TRIP,
@@ -48,6 +53,18 @@ struct Run {
 }
 
 /// Named parameters reach a script as environment variables.
+fn with_parameters(script: &str, settings: &Value) -> String {
+    let parameters =
+        settings.items("/parameters").iter().chain(settings.items("/protectedParameters"));
+    let exports = parameters.map(|it| {
+        format!("export {}='{}'\n", it.text("/name"), it.text("/value").replace('\'', r"'\''"))
+    });
+    // The line that names the interpreter must stay the first.
+    let start = if script.starts_with("#!") { script.find('\n').map_or(0, |at| at + 1) } else { 0 };
+    let (first, rest) = script.split_at(start);
+    format!("{first}{}{rest}", exports.collect::<String>())
+}
+
 fn run(
     world: &mut World,
     machine: &Resource,
@@ -55,12 +72,11 @@ fn run(
     settings: &Value,
     started: OffsetDateTime,
 ) -> Run {
-    let parameters =
-        settings.items("/parameters").iter().chain(settings.items("/protectedParameters"));
-    let exports = parameters.map(|it| {
-        format!("export {}='{}'\n", it.text("/name"), it.text("/value").replace('\'', r"'\''"))
-    });
-    let script = exports.collect::<String>() + script;
+    let ending = guests::run_command(world, machine, &with_parameters(script, settings), started);
+    within_limit(ending, settings, started)
+}
+
+fn within_limit(whole: Option<Ending>, settings: &Value, started: OffsetDateTime) -> Run {
     let limit = settings["timeoutInSeconds"]
         .as_u64()
         .and_then(|seconds| u32::try_from(seconds).ok())
@@ -69,7 +85,7 @@ fn run(
         started + limit.map_or(TIME_LIMIT, |seconds| Duration::from_secs(seconds.into()));
     let mut ending =
         Ending { ended: deadline, code: None, output: String::new(), errors: String::new() };
-    if let Some(whole) = guests::run_command(world, machine, &script, started) {
+    if let Some(whole) = whole {
         (ending.output, ending.errors) = (tail(&whole.output).into(), tail(&whole.errors).into());
         if whole.ended <= deadline {
             (ending.ended, ending.code) = (whole.ended, whole.code);
@@ -104,10 +120,13 @@ fn finish(world: &mut World, command: &Resource, _job: &Job) -> Progress {
         return Progress::Done;
     };
     let settings = &command.body["properties"];
-    let run = run_once(world, command, &machine, settings.text("/source/script"), settings);
     if settings.is_true("/asyncExecution") {
+        let (now, script) = (world.now, with_parameters(settings.text("/source/script"), settings));
+        world.cloud.edit(&command.id, |command| command.notes["started"] = json!(now));
+        guests::begin_command(world, &machine, command.serial, &script);
         return Progress::Done;
     }
+    let run = run_once(world, command, &machine, settings.text("/source/script"), settings);
     if run.ending.ended > world.now {
         return Progress::Until(run.ending.ended);
     }
@@ -135,10 +154,26 @@ fn describe(run: &Run, now: OffsetDateTime) -> Value {
     json!({"executionState": state, "exitCode": run.ending.code.unwrap_or(-1), "output": run.ending.output, "error": run.ending.errors, "startTime": started, "endTime": wire::timestamp(run.ending.ended)})
 }
 
+/// One that a restart has cut short is shown as running for good.
+fn in_background(world: &World, command: &Resource) -> Option<Run> {
+    let started = OffsetDateTime::deserialize(&command.notes["started"]).ok()?;
+    let (machine, settings) =
+        (world.cloud.get(id::parent(&command.id))?, &command.body["properties"]);
+    let script = || with_parameters(settings.text("/source/script"), settings);
+    let ending = guests::command(world, machine, command.serial, &script);
+    let is_over = ending.is_some();
+    let mut run = within_limit(ending, settings, started);
+    if !is_over {
+        run.ending.ended = world.now + ROUND_TRIP;
+    }
+    Some(run)
+}
+
 fn view(world: &World, command: &Resource, expand: &str, body: &mut Value) {
     remove(body, "/properties/protectedParameters");
     if expand.eq_ignore_ascii_case("instanceView") {
-        let run = Run::deserialize(&command.notes["run"]);
+        let run =
+            Run::deserialize(&command.notes["run"]).ok().or_else(|| in_background(world, command));
         body["properties"]["instanceView"] =
             run.map_or(json!({"executionState": "Pending"}), |run| describe(&run, world.now));
     }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{VERSIONS, instance, power};
 use crate::arm::{Resource, Route};
+use crate::guests;
 use crate::wire::{self, Json};
 use crate::world::World;
 
@@ -50,6 +51,11 @@ pub fn instance_view(world: &World, machine: &Resource) -> Value {
         "hyperVGeneration": if machine.notes.is_true("/image/generation_2") { "V2" } else { "V1" },
         "statuses": statuses,
     });
+    if let Some(reports) = guests::agent_reports(world, machine) {
+        let (code, shown) =
+            if reports { ("succeeded", "Ready") } else { ("Unavailable", "Not Ready") };
+        view["vmAgent"] = json!({"statuses": [{"code": format!("ProvisioningState/{code}"), "displayStatus": shown}]});
+    }
     if machine.body.is_true("/properties/diagnosticsProfile/bootDiagnostics/enabled") {
         view["bootDiagnostics"] = json!({});
     }

@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Acts on containers without the API.
+
+# usage: restart_container NAME SIGNAL
+# The kubelet starts another, which mounts and reads its files anew.
+restart_container() {
+    local labels='labels."io.kubernetes.pod.namespace"==kube-system' containers
+    labels+=",labels.\"io.kubernetes.container.name\"==$1"
+    containers=$(retry 12 ctr --namespace k8s.io containers list --quiet "$labels")
+    have_stopped "$containers" "$2" || retry 14 have_stopped "$containers" ||
+        retry 24 have_stopped "$containers" SIGKILL || fail "$1 did not stop"
+}
+
+# usage: have_stopped IDS [SIGNAL]
+# Sends the signal to those of the containers that still have a task.
+have_stopped() {
+    local tasks id status=0
+    tasks=$(ctr --namespace k8s.io tasks list --quiet) || return 1
+    for id in $1; do
+        [[ $tasks == *"$id"* ]] || continue
+        [[ -z ${2:-} ]] || ctr --namespace k8s.io tasks kill --signal "$2" "$id" || true
+        status=1
+    done
+    return "$status"
+}
+
+# usage: in_etcd_image IMAGE FOLDER PROGRAM ARGUMENT...
+# The program sees FOLDER and etcd's certificates.
+in_etcd_image() {
+    local pki=/etc/kubernetes/pki/etcd
+    ctr --namespace k8s.io run --rm --net-host \
+        --mount "type=bind,src=$2,dst=$2,options=rbind:rw" \
+        --mount "type=bind,src=$pki,dst=$pki,options=rbind:ro" "$1" "touchpaper-$$-$RANDOM" "${@:3}"
+}
+
+# usage: restore_snapshot IMAGE FILE ARGUMENT...
+# Fails unless the file has the checksum that etcd gave it. The data must go beside the file.
+restore_snapshot() {
+    # The image of etcd 3.5 has no etcdutl, and the etcdctl of 3.6 cannot restore.
+    local program=etcdutl
+    [[ $1 != *:3.5.* ]] || program=etcdctl
+    in_etcd_image "$1" "${2%/*}" "$program" snapshot restore "${@:2}" 2>&1 | sed '/^{"level":"info"\|\tinfo\t/d'
+}
