@@ -75,7 +75,7 @@ impl Display {
             }
             let title = format!("[{:2}/{}] {}", index + 1, view.steps.len(), step.name);
             let ending = match (step.state, show::took(step)) {
-                (StepState::Skipped, _) => "not needed".to_owned(),
+                (StepState::Skipped, _) => "skipped".to_owned(),
                 (state, Some(took)) => {
                     format!("{} after {}", show::word(state), show::duration(took))
                 }

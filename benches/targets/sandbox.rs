@@ -144,7 +144,7 @@ pub async fn year() {
     }
     let (seconds, cpu) = (started.elapsed().as_secs_f64(), sandbox.cpu_seconds() - cpu_before);
     let cluster = sandbox.call(Method::GET, "/clusters/demo", String::new()).await;
-    assert!(cluster["conditions"].to_string().contains("Certificate"), "{cluster:#}");
+    assert!(cluster["health"] == "healthy" && cluster["conditions"] == json!([]), "{cluster:#}");
     row(
         "`sandbox advance 365d`, with one Kubernetes cluster",
         format!("{seconds:.0} s of real time, {cpu:.0} s of CPU"),

@@ -69,15 +69,16 @@ async fn a_fault_that_takes_most_of_a_pool_replaces_nothing_until_a_person_asks(
 }
 
 #[tokio::test]
-async fn a_pool_without_auto_repair_keeps_its_dead_worker() {
-    let world =
-        installed("controlPlane: {count: 1}\npools: [{name: web, count: 3, autoRepair: false}]")
-            .await;
-    let before = machines(&world, "/web-");
-    kill(&world, "/web-", &[0]);
-    world.run_for(3 * HALF_AN_HOUR).await;
-    assert_eq!(machines(&world, "/web-"), before);
-    assert_eq!(world.cluster("demo").await["health"], "degraded");
+async fn a_pool_without_auto_repair_or_with_data_disks_keeps_its_dead_worker() {
+    for key in ["autoRepair: false", "dataDisks: [{sizeGB: 32}]"] {
+        let pools = format!("pools: [{{name: web, count: 3, {key}}}]");
+        let world = installed(&format!("controlPlane: {{count: 1}}\n{pools}")).await;
+        let before = machines(&world, "/web-");
+        kill(&world, "/web-", &[0]);
+        world.run_for(2 * HALF_AN_HOUR).await;
+        assert_eq!(machines(&world, "/web-"), before);
+        assert_eq!(world.cluster("demo").await["health"], "degraded");
+    }
 }
 
 #[tokio::test]

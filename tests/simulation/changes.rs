@@ -89,7 +89,9 @@ impl Change {
                 &[("controlPlane.platform.azure.type", "Standard_D4s_v5")]
             }
             (Self::Image, _) => &[("pools[0].image", IMAGE)],
-            (Self::Disks, _) => &[("pools[0].dataDisks[0].sizeGB", "77")],
+            (Self::Disks, _) => {
+                &[("pools[0].dataDisks[0].sizeGB", "77"), ("pools[0].autoRepair", "true")]
+            }
             (Self::Labels, _) => &[("pools[0].labels.tier", "label-second")],
             (Self::Taints, _) => &[("pools[0].taints", "mark=taint-added:PreferNoSchedule")],
             (Self::Flags, _) => &[("pools[0].kubeletFlags.registry-qps", "7")],

@@ -84,7 +84,7 @@ impl KubernetesBlueprint<'_> {
         let expected = self.expected(&Probe::Cluster);
         let Ok(census) = Census::of(answers, &expected) else { return false };
         let groups = self.groups().iter();
-        groups.filter(|it| self.pool(&it.pool.name).is_some_and(|pool| pool.auto_repair)).any(
+        groups.filter(|it| self.pool(&it.pool.name).is_some_and(|pool| pool.repairs_itself())).any(
             |group| {
                 let name = self.group_name(group);
                 census.ready.get(&name).unwrap_or(&0) < expected.get(&name).unwrap_or(&0)

@@ -220,7 +220,8 @@ impl Blueprint for KubernetesBlueprint<'_> {
     }
 
     fn repairs_itself(&self) -> bool {
-        self.config.control_plane.is_some() && self.config.pools.iter().any(|pool| pool.auto_repair)
+        self.config.control_plane.is_some()
+            && self.config.pools.iter().any(|pool| pool.repairs_itself())
     }
 
     fn needs_repair(&self, answers: &[Answer]) -> bool {

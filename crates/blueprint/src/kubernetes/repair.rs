@@ -147,7 +147,8 @@ impl KubernetesBlueprint<'_> {
                 "Finish that with `touchpaper retry` or `apply`.",
             ));
         }
-        Ok(is_settled && (pool.auto_repair || matches!(scope, Repair::Unhealthy | Repair::Node(_))))
+        Ok(is_settled
+            && (pool.repairs_itself() || matches!(scope, Repair::Unhealthy | Repair::Node(_))))
     }
 
     /// A member leaves etcd before its successor joins, as etcd's own guide has it.

@@ -73,12 +73,8 @@ impl KubernetesBlueprint<'_> {
         let is_whole = self.config.pools.iter().all(|pool| changed.contains(&pool.name));
         // These need no step, but only an operation's end enters them as applied.
         let upkeep = |it: &Kubernetes| {
-            let unrepaired = it.pools.iter().filter(|pool| !pool.auto_repair);
-            (
-                it.backup,
-                it.manifests.len(),
-                Vec::from_iter(unrepaired.map(|pool| pool.name.clone())),
-            )
+            let repairs = it.pools.iter().filter_map(|it| Some((it.name.clone(), it.auto_repair?)));
+            (it.backup, it.manifests.len(), Vec::from_iter(repairs))
         };
         if steps.is_empty()
             && applied.is_installed()

@@ -117,7 +117,7 @@ fn pool(field: &Field, shared: &Shared, found: &mut Found) -> Pool {
         subnet: subnet.spelt(names::resource),
         backend_pools: found.ids(&field.get("backendPools"), BACKEND_POOL),
         autoscale,
-        auto_repair: field.get("autoRepair").flag().unwrap_or(true),
+        auto_repair: field.get("autoRepair").flag(),
     }
 }
 

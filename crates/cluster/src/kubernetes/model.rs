@@ -151,12 +151,15 @@ pub struct Pool {
     /// With this, `count` is only the number of machines that the pool starts with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub autoscale: Option<Autoscale>,
-    #[serde(default = "is_on_by_default")]
-    pub auto_repair: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auto_repair: Option<bool>,
 }
 
-fn is_on_by_default() -> bool {
-    true
+impl Pool {
+    /// A repair deletes a machine's data disks, so a pool that has some must ask for it.
+    pub fn repairs_itself(&self) -> bool {
+        self.auto_repair.unwrap_or(self.node.machine.data_disks.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

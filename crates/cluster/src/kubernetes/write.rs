@@ -138,7 +138,7 @@ impl Groups<'_> {
             "subnet": subnet,
             "backendPools": backend_pools,
             "autoscale": Entry::optional(autoscale, |Autoscale { min, max }| mapping! { "min": min, "max": max }),
-            "autoRepair": Entry::unless(auto_repair, true),
+            "autoRepair": auto_repair,
         };
         mapping! { "name": name, "count": count }.and(self.node(node)).and(rest)
     }
