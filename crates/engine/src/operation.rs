@@ -91,6 +91,8 @@ pub struct Scratch {
     pub restarts: u32,
     /// When a failed deployment may run again, in Unix seconds.
     pub restart_at: Option<i64>,
+    /// The workers have had their second try at joining.
+    pub has_rejoined: bool,
     pub full_zones: BTreeSet<String>,
     /// Chosen sizes that Azure has refused.
     pub refused_sizes: Vec<String>,

@@ -42,7 +42,12 @@ impl<'a> Job<'a> {
     pub fn finish(self, result: &Result<Outcome, Error>) {
         let is_done = matches!(result, Ok(Outcome::Done | Outcome::Skipped | Outcome::Then(_)));
         let mut applied = self.applied.clone();
-        self.blueprint().note(self.task(), is_done, &mut applied);
+        let mut inputs = self.inputs();
+        // After an outage, a token or a certificate that a script has made may be long past new.
+        if matches!(self.task(), Task::Run(_)) {
+            inputs.now -= self.elapsed();
+        }
+        touchpaper_blueprint::of(inputs).note(self.task(), is_done, &mut applied);
         if is_done && self.kind() == Kind::Install && !applied.is_installed() {
             applied.built.insert(self.turn.step.name.clone());
         }

@@ -42,6 +42,10 @@ pub async fn run(job: &mut Job<'_>, script: &Script) -> Result<Result<String, Ou
                 answer = Some(output);
             }
             Some(CommandView { exit_code: Some(0), .. }) => drop(job.scratch.finished.insert(node)),
+            // It may have run, so the step chooses its script anew: a blob is written only once.
+            None if audience == Audience::One => {
+                return Ok(Err(Outcome::wait(SOON, "another try")));
+            }
             None | Some(CommandView { exit_code: Some(OVERTAKEN), .. }) => {}
             Some(view) => {
                 let failure = failure(job, &node, &id, view).await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use touchpaper_azure::{FailedOperation, Provisioning, Reaction, version};
 use touchpaper_blueprint::Deployment;
 use touchpaper_cluster::Failure;
-use touchpaper_engine::{Error, Level, Outcome, azure_failure};
+use touchpaper_engine::{Error, Kind, Level, Outcome, azure_failure};
 
 use super::zones;
 use crate::job::Job;
@@ -14,6 +14,8 @@ use crate::{diagnosis, failed_instances, registration};
 /// Their backoffs add up to the ten minutes that a new role can need.
 const MAX_RESTARTS: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_secs(20);
+/// kubeadm's words. An install's workers wait only so long for the API, which an outage can delay.
+const NO_API: &str = "validate the identity of the API Server";
 const OTHER_FAILURES_SHOWN: usize = 10;
 
 pub async fn react(
@@ -29,6 +31,19 @@ pub async fn react(
     // The most serious failure comes first, so that a transient one never hides a lasting one.
     operations.sort_by_key(|operation| std::cmp::Reverse(operation.error.reaction()));
     let restarts = job.scratch.restarts;
+    let is_unjoined = |it: &FailedOperation| format!("{:?}", it.error).contains(NO_API);
+    if !job.scratch.has_rejoined
+        && job.kind() == Kind::Install
+        && operations.iter().any(is_unjoined)
+    {
+        job.scratch.has_rejoined = true;
+        job.scratch.restart_at = Some(job.app.engine.now().unix_timestamp());
+        job.tell(
+            Level::Warning,
+            format!("Starting {name} again: its machines found no API to join."),
+        );
+        return Ok(Outcome::Expand(job.blueprint().before_retry(&job.turn.step)));
+    }
     if restarts < MAX_RESTARTS
         && let Some(least) = make_way(job, deployment, &operations).await?
     {
