@@ -133,7 +133,7 @@ pub async fn year() {
     sandbox.call(Method::PUT, "/clusters/demo", example("kubernetes/cluster.yaml")).await;
     assert!(sandbox.is_ready("demo").await);
     let (started, cpu_before) = (Instant::now(), sandbox.cpu_seconds());
-    let mut request = json!({"duration": "365d"});
+    let mut request = json!({"duration": "1096d"});
     loop {
         let reply = sandbox.call(Method::POST, "/sandbox/advance", request.to_string()).await;
         if reply["done"] == true {
@@ -146,10 +146,10 @@ pub async fn year() {
     let cluster = sandbox.call(Method::GET, "/clusters/demo", String::new()).await;
     assert!(cluster["health"] == "healthy" && cluster["conditions"] == json!([]), "{cluster:#}");
     row(
-        "`sandbox advance 365d`, with one Kubernetes cluster",
+        "`sandbox advance` of three years, after which its one Kubernetes cluster is healthy",
         format!("{seconds:.0} s of real time, {cpu:.0} s of CPU"),
         String::new(),
-        "180 s",
-        Some(seconds <= 180.0),
+        "180 s a year",
+        Some(seconds <= 3.0 * 180.0),
     );
 }

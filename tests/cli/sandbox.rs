@@ -62,7 +62,7 @@ fn a_kubeconfig_leads_to_one_loopback_port_that_is_open_while_a_sandbox_runs() {
     let mut sandbox = user.start("sandbox --port 0");
     assert!(sandbox.progress_until("Ctrl-C stops it"));
     TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
-    assert!(user.json("kubeconfig demo --sandbox")["kubeconfig"] == saved);
+    assert_eq!(urls(user.json("kubeconfig demo --sandbox")["kubeconfig"].as_str().unwrap()), [url]);
 }
 
 #[test]

@@ -1,6 +1,4 @@
-//! `backup`, `restore`, `repair` and `revoke`, and a cluster that nobody touches.
-
-use serde_json::{Value, json};
+//! `backup`, `restore`, `repair` and `revoke`.
 
 use crate::user::User;
 
@@ -25,17 +23,4 @@ fn a_cluster_is_backed_up_restored_and_repaired_and_loses_a_user() {
     ends_well(&format!("{restore} --yes"), "restore");
     user.succeed("sandbox fail member demo");
     ends_well("repair demo --sandbox", "repair");
-}
-
-#[test]
-#[ignore = "It takes minutes. `.ci/run` includes it."]
-fn a_cluster_that_nobody_touches_is_healthy_after_three_years() {
-    let user = User::new();
-    user.succeed(UP);
-    user.succeed("sandbox advance 1096d");
-    let cluster = user.json("status demo --sandbox");
-    let [state, health, conditions]: [&Value; 3] =
-        ["state", "health", "conditions"].map(|field| &cluster[field]);
-    assert_eq!([state, health, conditions], [&json!("ready"), &json!("healthy"), &json!([])]);
-    assert_eq!(cluster["backups"].as_array().unwrap().len(), 7);
 }

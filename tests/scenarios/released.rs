@@ -260,7 +260,9 @@ async fn keep_up(world: &World) {
     if cluster["distribution"] == "openshift" {
         return;
     }
-    for _ in 0..10 {
+    request(world, "backup", Value::Null).await;
+    // One that has a `ttl` would not see the end of these.
+    for _ in 0..if cluster["expiresAt"].is_null() { 10 } else { 0 } {
         world.sleep_for(Duration::from_hours(50 * 24)).await;
     }
     let cluster = world.expect("demo", "ready").await;

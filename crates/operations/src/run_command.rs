@@ -57,7 +57,7 @@ async fn start(
 
 /// One whose agent reports, because a command on any other would hang for 90 minutes.
 async fn choose(job: &Job<'_>, ids: Vec<ResourceId>) -> Result<Option<ResourceId>, Error> {
-    let (arm, is_alone) = (&job.app.arm, ids.len() == 1);
+    let arm = &job.app.arm;
     for id in ids {
         if id.kind().is_some_and(|kind| kind.to_lowercase().ends_with("/virtualmachinescalesets")) {
             let mut instances = arm.machines_of(&id).await?;
@@ -68,7 +68,7 @@ async fn choose(job: &Job<'_>, ids: Vec<ResourceId>) -> Result<Option<ResourceId
                 .map(|it| it.id));
         }
         let answers = |it: InstanceView| it.power_state() == Some("running") && !it.is_silent;
-        if is_alone || arm.instance_view(&id).await?.is_some_and(answers) {
+        if arm.instance_view(&id).await?.is_some_and(answers) {
             return Ok(Some(id));
         }
     }
