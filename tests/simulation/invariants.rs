@@ -24,7 +24,8 @@ impl Run {
     pub async fn check(&mut self) {
         let (sandbox, name) = (self.sandbox(), self.file().name);
         let inits = sandbox.kubeadm_inits();
-        assert!(inits.values().all(|count| *count <= 1), "one init per cluster: {inits:?}");
+        let most = 1 + self.clusters.iter().map(|it| it.fresh_starts).sum::<u32>();
+        assert!(inits.values().all(|count| *count <= most), "one init per cluster: {inits:?}");
         for deployment in sandbox.read(|world| world.deployment_history()) {
             self.secrecy.expose(deployment.to_string().as_bytes());
         }

@@ -9,6 +9,7 @@ use touchpaper_engine::{SUBMITTED, State};
 use touchpaper_operations::API_PREFIX;
 use touchpaper_plan::JUMPBOX_USER;
 
+use crate::capacity::Capacity;
 use crate::changes::Change;
 use crate::file::Bundle;
 use crate::ledger::Ledger;
@@ -23,6 +24,13 @@ impl Run {
     pub async fn ask(&mut self, operation: Operation) {
         let before = self.state().ledgers[self.at].counts;
         let expiry = self.record().and_then(|record| record.expires_at);
+        let failed_step = self.record().and_then(|it| it.unfinished()?.failure.clone()?.step);
+        let is_installed = self.record().is_some_and(|it| it.applied.is_installed());
+        let applies = matches!(operation, Operation::Apply(_));
+        if applies && !is_installed && failed_step.as_deref() == Some("members") {
+            self.cluster_mut().fresh_starts += 1;
+            self.cluster_mut().capacity = Capacity::default();
+        }
         let took_effect = |ledger: &Ledger| {
             let (now, has_failed) = (ledger.counts, ledger.state() == State::Failed);
             let has_failed_again = now.failures > before.failures;
@@ -52,6 +60,13 @@ impl Run {
                 self.report.conflicts += 1;
                 self.run_until_settled().await;
                 continue;
+            }
+            // Only a day's outage makes a story's bundle too old.
+            if self.story.may_fail && refusal["error"]["details"][0]["target"] == "BundleTooOld" {
+                self.run_until_settled().await;
+                self.report.abandoned += 1;
+                (self.cluster_mut().is_abandoned, self.cluster_mut().awaited) = (true, None);
+                return;
             }
             let is_refused = matches!(operation, Operation::Apply(_)) && !refusal.is_null();
             assert!(!is_refused, "any file may be applied to a cluster at rest: {refusal}");

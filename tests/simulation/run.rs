@@ -60,6 +60,8 @@ pub struct Tracked {
     /// Its boot files have expired during the faults, so it can only be destroyed.
     pub is_abandoned: bool,
     pub planned_failures: usize,
+    /// How often a new file has replaced members that may have run `init` before their step failed.
+    pub fresh_starts: u32,
 }
 
 #[derive(Default)]
@@ -143,6 +145,7 @@ impl Run {
                 has_added_rule: None,
                 is_abandoned: false,
                 planned_failures: 0,
+                fresh_starts: 0,
             }
         };
         let clusters = story.subjects.iter().zip(NAMES).zip(models).map(track).collect();
