@@ -75,7 +75,7 @@ async fn a_pool_without_auto_repair_or_with_data_disks_keeps_its_dead_worker() {
         let world = installed(&format!("controlPlane: {{count: 1}}\n{pools}")).await;
         let before = machines(&world, "/web-");
         kill(&world, "/web-", &[0]);
-        world.run_for(2 * HALF_AN_HOUR).await;
+        world.run_for(3 * HALF_AN_HOUR).await;
         assert_eq!(machines(&world, "/web-"), before);
         assert_eq!(world.cluster("demo").await["health"], "degraded");
     }
