@@ -137,7 +137,8 @@ impl Node {
 }
 
 pub(super) fn same_key(one: &str, other: &str) -> bool {
-    one.trim().eq_ignore_ascii_case(other.trim())
+    // Every lookup would otherwise walk the whole padding of every key.
+    one.len().abs_diff(other.len()) <= 64 && one.trim().eq_ignore_ascii_case(other.trim())
 }
 
 /// A bare word becomes a number or a boolean only if it would be written back the same way.
