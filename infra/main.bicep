@@ -1,5 +1,5 @@
-// The whole service, in one resource group. Start it with infra/deploy, which supplies the queues
-// and the first sealing key.
+// The whole service, in one resource group. Start it with infra/deploy, which supplies the queues,
+// the first secrets and the Entra application.
 
 @description('The ids of the subscriptions that clusters may be installed in, the default first.')
 @minLength(1)
@@ -31,6 +31,23 @@ param subnetId string = ''
 
 @description('The client id of an Entra application. If given, callers must also sign in.')
 param entraClientId string = ''
+
+@description('With entra, infra/deploy makes the application unless entraClientId names one.')
+param signIn 'keys' | 'entra' = empty(entraClientId) ? 'keys' : 'entra'
+
+@description('The resource ids and vault secret URLs that members may name, by object id or for everyone.')
+param allowed object = {}
+
+@description('Whether events go to the stored webhook. infra/deploy sets it from webhookUrl.')
+param hasWebhook bool = false
+
+@description('Becomes the URL of the webhook. If empty, the stored URL is left alone.')
+@secure()
+param webhookUrl string = ''
+
+@description('Becomes the secret that signs what the webhook is sent. If empty, the stored one is left alone.')
+@secure()
+param webhookSecret string = ''
 
 @description('The address ranges that may call the API. If empty, any may.')
 param callerRanges string[] = []
@@ -79,7 +96,14 @@ module bus 'modules/bus.bicep' = {
 
 module vault 'modules/vault.bicep' = {
   name: 'touchpaper-vault'
-  params: { name: name, location: location, principalId: identity.properties.principalId, sealingKey: sealingKey }
+  params: {
+    name: name
+    location: location
+    principalId: identity.properties.principalId
+    sealingKey: sealingKey
+    webhookUrl: webhookUrl
+    webhookSecret: webhookSecret
+  }
 }
 
 module monitoring 'modules/monitoring.bicep' = {
@@ -105,14 +129,17 @@ module app 'modules/app.bicep' = {
     packagesUrl: storage.outputs.packagesUrl
     backupUrl: backup.outputs.blobUrl
     busHost: bus.outputs.host
-    sealingKeyUrl: vault.outputs.sealingKeyUrl
+    vaultUrl: vault.outputs.url
+    hasWebhook: hasWebhook
     insightsAddress: monitoring.outputs.address
     subscriptions: subscriptions
     vaults: vaults
     limits: limits
+    allowed: allowed
     instanceMemory: instanceMemory
     alwaysReady: alwaysReady
     subnetId: subnetId
+    signIn: signIn
     entraClientId: entraClientId
     callerRanges: callerRanges
   }

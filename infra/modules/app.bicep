@@ -9,14 +9,17 @@ param blobUrl string
 param packagesUrl string
 param backupUrl string
 param busHost string
-param sealingKeyUrl string
+param vaultUrl string
+param hasWebhook bool
 param insightsAddress string
 param subscriptions string[]
 param vaults string[]
 param limits object
+param allowed object
 param instanceMemory int
 param alwaysReady int
 param subnetId string
+param signIn string
 param entraClientId string
 param callerRanges string[]
 
@@ -27,6 +30,8 @@ var clouds = {
 }
 
 var callers = [for (range, index) in callerRanges: { ipAddress: range, action: 'Allow', priority: 100 + index }]
+
+var stored = '@Microsoft.KeyVault(SecretUri=${vaultUrl}secrets'
 
 resource plan 'Microsoft.Web/serverfarms@2023-12-01' = {
   name: name
@@ -82,8 +87,11 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
         { name: 'TOUCHPAPER_SUBSCRIPTIONS', value: join(subscriptions, ',') }
         { name: 'TOUCHPAPER_VAULTS', value: join(vaults, ',') }
         { name: 'TOUCHPAPER_LIMITS', value: string(limits) }
-        { name: 'TOUCHPAPER_SIGN_IN', value: empty(entraClientId) ? 'keys' : 'entra' }
-        { name: 'TOUCHPAPER_SEALING_KEY', value: '@Microsoft.KeyVault(SecretUri=${sealingKeyUrl})' }
+        { name: 'TOUCHPAPER_ALLOWED', value: string(allowed) }
+        { name: 'TOUCHPAPER_SIGN_IN', value: signIn }
+        { name: 'TOUCHPAPER_SEALING_KEY', value: '${stored}/sealing-key/)' }
+        { name: 'TOUCHPAPER_WEBHOOK_URL', value: hasWebhook ? '${stored}/webhook-url/)' : '' }
+        { name: 'TOUCHPAPER_WEBHOOK_SECRET', value: hasWebhook ? '${stored}/webhook-secret/)' : '' }
       ]
     }
   }
@@ -95,22 +103,29 @@ resource noPasswords 'Microsoft.Web/sites/basicPublishingCredentialsPolicies@202
   properties: { allow: false }
 }
 
-resource signIn 'Microsoft.Web/sites/config@2023-12-01' = if (!empty(entraClientId)) {
+var usesEntra = signIn == 'entra'
+var entra = {
+  enabled: true
+  registration: {
+    clientId: entraClientId
+    openIdIssuer: uri(environment().authentication.loginEndpoint, '${tenant().tenantId}/v2.0')
+  }
+  validation: { allowedAudiences: [entraClientId, 'api://${entraClientId}'] }
+}
+
+// It is deployed with keys too, since leaving it out would leave authentication on.
+resource authentication 'Microsoft.Web/sites/config@2023-12-01' = {
   parent: app
   name: 'authsettingsV2'
   properties: {
-    platform: { enabled: true }
-    globalValidation: { requireAuthentication: true, unauthenticatedClientAction: 'Return401' }
-    identityProviders: {
-      azureActiveDirectory: {
-        enabled: true
-        registration: {
-          clientId: entraClientId
-          openIdIssuer: uri(environment().authentication.loginEndpoint, '${tenant().tenantId}/v2.0')
-        }
-        validation: { allowedAudiences: [entraClientId, 'api://${entraClientId}'] }
-      }
+    platform: { enabled: usesEntra }
+    globalValidation: {
+      requireAuthentication: usesEntra
+      unauthenticatedClientAction: usesEntra ? 'Return401' : 'AllowAnonymous'
+      // A browser has no token, so the fleet page checks a pass of its own.
+      excludedPaths: ['/api/v1/fleet']
     }
+    identityProviders: { azureActiveDirectory: usesEntra ? entra : { enabled: false } }
   }
 }
 

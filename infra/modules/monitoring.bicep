@@ -42,27 +42,57 @@ resource operators 'Microsoft.Insights/actionGroups@2023-01-01' = {
   }
 }
 
-var anyRow = { operator: 'GreaterThan', threshold: 0 }
-var noRow = { operator: 'LessThan', threshold: 1 }
-
+// Any row raises an alert, one for each value of the columns in `by`. A window is at least twice
+// the time between two lines about one trouble, or its alert would resolve and fire again.
 var logAlerts = [
+  {
+    name: 'failed'
+    says: 'An operation failed.'
+    query: loadTextContent('../queries/failed.kql')
+    by: ['cluster', 'operation', 'code']
+    window: 'PT30M'
+  }
   {
     name: 'stuck'
     says: 'An operation is 15 minutes overdue.'
     query: loadTextContent('../queries/stuck.kql')
-    on: anyRow
+    by: ['cluster']
+    window: 'PT15M'
+  }
+  {
+    name: 'unhealthy'
+    says: 'A cluster is degraded or unreachable.'
+    query: loadTextContent('../queries/unhealthy.kql')
+    by: ['cluster']
+    window: 'PT15M'
+  }
+  {
+    name: 'orphans'
+    says: 'A resource has our tag but no record, and may still be billed.'
+    query: loadTextContent('../queries/orphans.kql')
+    by: ['uid']
+    window: 'PT2H'
   }
   {
     name: 'dead-letters'
     says: 'A message was given up on.'
     query: loadTextContent('../queries/dead-letters.kql')
-    on: anyRow
+    by: ['queue']
+    window: 'PT30M'
+  }
+  {
+    name: 'webhook'
+    says: 'An event has waited over an hour for the webhook.'
+    query: loadTextContent('../queries/webhook.kql')
+    by: []
+    window: 'PT15M'
   }
   {
     name: 'timer'
-    says: 'The timer has stopped, so no operation goes on and no cluster expires.'
+    says: 'A timer has stopped, so operations, expiry or upkeep have too.'
     query: loadTextContent('../queries/timer.kql')
-    on: noRow
+    by: ['timer']
+    window: 'PT15M'
   }
 ]
 
@@ -76,12 +106,20 @@ resource logged 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = [
       severity: 2
       scopes: [workspace.id]
       evaluationFrequency: 'PT15M'
-      windowSize: 'PT15M'
+      windowSize: alert.window
+      // The alert then mails when it fires and when it resolves, and not at each evaluation.
+      autoMitigate: true
       // A new workspace has no tables yet.
       skipQueryValidation: true
       criteria: {
         allOf: [
-          { query: alert.query, timeAggregation: 'Count', operator: alert.on.operator, threshold: alert.on.threshold }
+          {
+            query: alert.query
+            dimensions: map(alert.by, column => { name: column, operator: 'Include', values: ['*'] })
+            timeAggregation: 'Count'
+            operator: 'GreaterThan'
+            threshold: 0
+          }
         ]
       }
       actions: { actionGroups: [operators.id] }

@@ -1,12 +1,14 @@
-// Holds the sealing key, without which no cluster's secrets can be read.
+// Holds the sealing key, without which no cluster's secrets can be read, and the webhook's settings.
 
 param name string
 param location string
 param principalId string
 @secure()
 param sealingKey string
-
-var secretName = 'sealing-key'
+@secure()
+param webhookUrl string
+@secure()
+param webhookSecret string
 
 // Azure is retiring the older versions of this API, and older Bicep has no types for this one.
 #disable-next-line BCP081
@@ -22,10 +24,24 @@ resource vault 'Microsoft.KeyVault/vaults@2026-02-01' = {
 }
 
 #disable-next-line BCP081
-resource secret 'Microsoft.KeyVault/vaults/secrets@2026-02-01' = if (!empty(sealingKey)) {
+resource sealing 'Microsoft.KeyVault/vaults/secrets@2026-02-01' = if (!empty(sealingKey)) {
   parent: vault
-  name: secretName
+  name: 'sealing-key'
   properties: { value: sealingKey }
+}
+
+#disable-next-line BCP081
+resource webhook 'Microsoft.KeyVault/vaults/secrets@2026-02-01' = if (!empty(webhookUrl)) {
+  parent: vault
+  name: 'webhook-url'
+  properties: { value: webhookUrl }
+}
+
+#disable-next-line BCP081
+resource signing 'Microsoft.KeyVault/vaults/secrets@2026-02-01' = if (!empty(webhookSecret)) {
+  parent: vault
+  name: 'webhook-secret'
+  properties: { value: webhookSecret }
 }
 
 // Key Vault Secrets User.
@@ -41,4 +57,4 @@ resource grant 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
   }
 }
 
-output sealingKeyUrl string = '${vault.properties.vaultUri}secrets/${secretName}/'
+output url string = vault.properties.vaultUri

@@ -9,7 +9,7 @@ use touchpaper_operations::{EVENTS_QUEUE, setting};
 use touchpaper_sandbox::Sandbox;
 
 use crate::programs::bicep;
-use crate::support::{checkout, files_under};
+use crate::support::checkout;
 
 const ROLE_DEFINITIONS: &str = "Microsoft.Authorization/roleDefinitions";
 
@@ -21,7 +21,7 @@ fn read(path: &str) -> String {
 }
 
 /// A module's template, by its name in `main.bicep`.
-fn module(name: &str) -> &'static Value {
+pub fn module(name: &str) -> &'static Value {
     &TEMPLATE["resources"][name]["properties"]["template"]
 }
 
@@ -144,21 +144,6 @@ fn the_app_may_assign_and_remove_exactly_the_roles_that_clusters_are_given() {
 }
 
 #[test]
-fn every_message_that_a_query_looks_for_is_one_that_the_code_logs() {
-    let folders = ["handlers", "crates/engine/src", "crates/operations/src"];
-    let sources = folders.map(|it| files_under(&checkout().join(it)));
-    let code: String = sources.iter().flatten().map(|it| fs::read_to_string(it).unwrap()).collect();
-    let queries = files_under(&checkout().join("infra/queries"));
-    let queries: String = queries.iter().map(|it| fs::read_to_string(it).unwrap()).collect();
-    let messages: Vec<_> =
-        queries.lines().filter_map(|it| it.split("line.message == ").nth(1)).collect();
-    assert!(!messages.is_empty());
-    for message in messages {
-        assert!(code.contains(message), "nothing logs {message}");
-    }
-}
-
-#[test]
 fn the_backup_account_keeps_what_is_deleted_or_overwritten_and_the_records_account_does_not() {
     let keeps_blobs = |name| module(name).to_string().contains("\"deleteRetentionPolicy\":{");
     assert_eq!(["backup", "storage"].map(keeps_blobs), [true, false]);
@@ -167,8 +152,19 @@ fn the_backup_account_keeps_what_is_deleted_or_overwritten_and_the_records_accou
 }
 
 #[test]
-fn the_timer_that_the_alert_watches_is_one_of_the_functions() {
-    let query = read("infra/queries/timer.kql");
-    let name = query.split('"').nth(1).unwrap();
-    assert!(read(&format!("handlers/{name}/function.json")).contains("timerTrigger"));
+fn only_the_fleet_page_is_let_past_sign_in_and_keys_turn_it_off() {
+    let authentication = &module("app")["resources"]["authentication"];
+    assert_eq!(authentication["condition"], Value::Null);
+    let properties = &authentication["properties"];
+    assert_eq!(properties["platform"]["enabled"], "[variables('usesEntra')]");
+    assert_eq!(properties["globalValidation"]["excludedPaths"], json!(["/api/v1/fleet"]));
+}
+
+#[test]
+fn a_secret_is_secure_in_each_deployment_whose_history_would_show_it() {
+    for name in ["sealingKey", "webhookUrl", "webhookSecret"] {
+        for template in [&*TEMPLATE, module("vault")] {
+            assert_eq!(template["parameters"][name]["type"], "securestring", "{name}");
+        }
+    }
 }

@@ -30,6 +30,7 @@ mod infra_clouds;
 mod infra_deploy;
 mod infra_gate;
 mod infra_package;
+mod infra_queries;
 mod infra_rights;
 mod interfaces;
 mod kubernetes_boot;
