@@ -1,5 +1,6 @@
 //! The function app: a folder for each function, and the runtime that the Functions host calls.
 
+mod anonymous_page;
 mod api;
 mod check_bootstrap;
 mod check_cluster;
@@ -19,6 +20,7 @@ mod switch_power;
 mod tend;
 mod update_cluster;
 mod update_machines;
+mod webhook;
 
 use std::sync::Arc;
 
@@ -32,6 +34,8 @@ use runtime::{Trigger, function};
 pub const HOST_JSON: &str = include_str!("../host.json");
 
 pub static FUNCTIONS: &[Function] = &[
+    // The host tries routes in the order of their functions' names, so this name must sort first.
+    function!(anonymous_page, page),
     function!(api, http),
     function!(submit, queue),
     function!(preflight, Phase::Preflight),
@@ -48,6 +52,7 @@ pub static FUNCTIONS: &[Function] = &[
     function!(update_cluster, Phase::UpdateCluster),
     function!(switch_power, Phase::SwitchPower),
     function!(tend, queue),
+    function!(webhook, queue),
     function!(check_due, timer),
     function!(reconcile, timer),
 ];

@@ -41,6 +41,8 @@ pub struct Client {
     pub simulated: bool,
     /// A file is sent in its translation, which hides this from a sandbox.
     pub sends_imported_file: bool,
+    /// Who is to own what a file makes, if not the caller.
+    pub owner: Option<String>,
 }
 
 /// A reply as the server wrote it, and the parts of it that this release knows.
@@ -92,6 +94,7 @@ impl Client {
             told_of_the_disk: false,
             simulated: false,
             sends_imported_file: false,
+            owner: None,
         };
         match server {
             Some(url) => {
@@ -142,6 +145,10 @@ impl Client {
         self.fallback.as_ref().is_some_and(|options| !options.simulated) && !self.joined_a_host
     }
 
+    pub fn server(&self) -> &str {
+        &self.address.url
+    }
+
     /// Whether the work stops when this command ends.
     pub fn is_the_host(&self) -> bool {
         self.hosted.is_some()
@@ -167,13 +174,32 @@ impl Client {
 
     /// Every page of a list.
     pub async fn list(&mut self, path: &str) -> Result<Vec<Value>> {
+        self.list_up_to(path, usize::MAX).await
+    }
+
+    pub async fn list_up_to(&mut self, path: &str, most: usize) -> Result<Vec<Value>> {
         let (mut items, mut next) = (Vec::new(), Some(path.to_owned()));
-        while let Some(path) = next {
+        while let Some(path) = next.filter(|_| items.len() < most) {
             let page: Page<Value> = self.get(&path).await?.value;
             items.extend(page.value);
             next = page.next_link.and_then(|link| link.strip_prefix(API_PREFIX).map(str::to_owned));
         }
+        items.truncate(most);
         Ok(items)
+    }
+
+    /// Sends a cluster's or a pool's file.
+    pub async fn send_file<T: DeserializeOwned>(
+        &mut self,
+        method: Method,
+        path: &str,
+        file: &Value,
+    ) -> Result<Reply<T>> {
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let owner = self.owner.as_deref().map(|id| ("owner", id));
+        let query =
+            url::form_urlencoded::Serializer::new(query.to_owned()).extend_pairs(owner).finish();
+        self.call(method, format!("{path}?{query}").trim_end_matches('?'), file).await
     }
 
     /// For a request that does no harm if it arrives twice.

@@ -38,6 +38,9 @@ pub struct FileArgs {
     /// A folder that `openshift-install create ignition-configs` wrote
     #[arg(long, value_name = "DIR")]
     bundle: Option<PathBuf>,
+    /// The object id of a group of yours in Entra, which is to own a new cluster or pool
+    #[arg(long, value_name = "ID")]
+    pub owner: Option<String>,
     /// Set one field, such as compute[0].replicas=5; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,

@@ -1,5 +1,5 @@
-//! One real `touchpaper sandbox` process: what many installs make it write, and how long a claim
-//! and a year take.
+//! One real `touchpaper sandbox` process: what many installs make it write, and how long its fleet
+//! page, a claim and a year take.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -52,6 +52,33 @@ impl Running {
         body
     }
 
+    async fn submit(&self, index: usize) {
+        let file = json!({
+            "apiVersion": "touchpaper/v1",
+            "distribution": "kubernetes",
+            "subscription": format!("00000000-0000-4000-8000-{:012}", index % SUBSCRIPTIONS + 1),
+            "region": "centralus",
+            "controlPlane": {"count": 1},
+            "pools": [{"name": "p", "count": 1}],
+            "tags": {"team": format!("team{}", index % 20), "purpose": "benchmark"},
+        });
+        self.call(Method::PUT, &format!("/clusters/small{index}"), file.to_string()).await;
+    }
+
+    /// The milliseconds that each of these views of the fleet page takes, five times over.
+    async fn page_times(&self, clusters: usize) -> Vec<f64> {
+        let mut times = Vec::new();
+        for query in ["", "&sort=-spent&page=5", "&q=team7+kubernetes", "&show=attention"].repeat(5)
+        {
+            let (address, started) = (self.address["page"].as_str().unwrap(), Instant::now());
+            let page =
+                self.client.get(format!("{address}{query}")).send().await.unwrap().text().await;
+            times.push(started.elapsed().as_secs_f64() * 1e3);
+            assert!(page.unwrap().contains(&format!(">{clusters}</dd>")));
+        }
+        times
+    }
+
     /// Waits until the install has ended, and tells whether it succeeded.
     async fn is_ready(&self, name: &str) -> bool {
         loop {
@@ -93,15 +120,7 @@ impl Drop for Running {
 async fn install(count: usize) -> (usize, f64, String) {
     let (sandbox, started) = (Running::start(), Instant::now());
     for index in 0..count {
-        let file = json!({
-            "apiVersion": "touchpaper/v1",
-            "distribution": "kubernetes",
-            "subscription": format!("00000000-0000-4000-8000-{:012}", index % SUBSCRIPTIONS + 1),
-            "region": "centralus",
-            "controlPlane": {"count": 1},
-            "pools": [{"name": "p", "count": 1}],
-        });
-        sandbox.call(Method::PUT, &format!("/clusters/small{index}"), file.to_string()).await;
+        sandbox.submit(index).await;
     }
     let mut ready = 0;
     for index in 0..count {
@@ -109,6 +128,17 @@ async fn install(count: usize) -> (usize, f64, String) {
     }
     let (written, peak) = (sandbox.written_megabytes(), peak_mebibytes(sandbox.process.id()));
     let (seconds, cpu) = (started.elapsed().as_secs(), sandbox.cpu_seconds());
+    let times = sandbox.page_times(count).await;
+    let slowest = times.iter().copied().fold(0.0, f64::max);
+    row(
+        &format!(
+            "The fleet page with {count} clusters on a running sandbox, 20 times in four views"
+        ),
+        format!("{:.0} ms of real time; {slowest:.0} ms at most", crate::median(times)),
+        String::new(),
+        "300 ms",
+        Some(slowest < 300.0),
+    );
     (
         ready,
         written,

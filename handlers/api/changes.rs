@@ -9,7 +9,7 @@ use http::StatusCode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use touchpaper_cluster::{Failure, Overrides};
-use touchpaper_engine::Record;
+use touchpaper_engine::{Record, Request};
 use touchpaper_operations::App;
 use touchpaper_operations::requests::{self, Call, Fields, Verb};
 
@@ -29,12 +29,24 @@ pub struct Supplied {
     region: Option<String>,
     /// When to destroy the cluster, such as `8h`.
     ttl: Option<String>,
+    /// The object id of a group of the caller's, which is to own what is new.
+    owner: Option<String>,
 }
 
 impl Supplied {
-    pub fn with(self, name: String) -> Overrides {
-        let Self { subscription, region, ttl } = self;
-        Overrides { name: Some(name), subscription, region, ttl, ..Overrides::default() }
+    /// Also makes the request one on behalf of the `owner`.
+    pub fn with(self, name: String, request: &mut Request) -> Result<Overrides, Refusing> {
+        let (Self { subscription, region, ttl, owner }, caller) = (self, &mut request.caller);
+        if let Some(owner) = owner.map(|it| requests::read_owner(&it, caller)).transpose()? {
+            if !caller.stands_for(Some(&owner)) {
+                let message = format!("Your token does not name {} among your groups.", owner.id);
+                let advice = "Name a security group that you are in. If you have just joined it, sign in again.";
+                let failure = Failure::new("NotYourGroup", message, advice).at("owner");
+                return Err(Refusing::new(StatusCode::FORBIDDEN, failure));
+            }
+            caller.identity = Some(owner);
+        }
+        Ok(Overrides { name: Some(name), subscription, region, ttl, ..Overrides::default() })
     }
 }
 
@@ -67,22 +79,23 @@ fn accepted_if_changed(app: &App, (record, changed): (Record, bool)) -> Reply {
 
 pub async fn install(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
+    Asked(mut request): Asked,
     Name(name): Name,
     Query(supplied): Query<Supplied>,
     Body(file): Body,
 ) -> Reply {
-    accepted_if_changed(&app, requests::install(&app, &file, supplied.with(name), &request).await?)
+    let overrides = supplied.with(name, &mut request)?;
+    accepted_if_changed(&app, requests::install(&app, &file, overrides, &request).await?)
 }
 
 pub async fn plan(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
+    Asked(mut request): Asked,
     Name(name): Name,
     Query(Planned { supplied, upgrade }): Query<Planned>,
     Body(file): Body,
 ) -> Result<Json<requests::Plan>, Refusing> {
-    let (overrides, caller) = (supplied.with(name), &request.caller);
+    let (overrides, caller) = (supplied.with(name, &mut request)?, &request.caller);
     Ok(Json(match upgrade {
         true => requests::plan_upgrade(&app, &file, overrides, caller).await?,
         false => requests::plan(&app, &file, overrides, caller).await?,
@@ -127,20 +140,22 @@ pub async fn verb(
 
 pub async fn apply(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
+    Asked(mut request): Asked,
     Name(name): Name,
     Query(supplied): Query<Supplied>,
     Body(file): Body,
 ) -> Reply {
-    accepted_if_changed(&app, requests::apply(&app, &file, supplied.with(name), &request).await?)
+    let overrides = supplied.with(name, &mut request)?;
+    accepted_if_changed(&app, requests::apply(&app, &file, overrides, &request).await?)
 }
 
 pub async fn upgrade(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
+    Asked(mut request): Asked,
     Name(name): Name,
     Query(supplied): Query<Supplied>,
     Body(file): Body,
 ) -> Reply {
-    accepted_if_changed(&app, requests::upgrade(&app, &file, supplied.with(name), &request).await?)
+    let overrides = supplied.with(name, &mut request)?;
+    accepted_if_changed(&app, requests::upgrade(&app, &file, overrides, &request).await?)
 }

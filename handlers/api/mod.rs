@@ -1,22 +1,25 @@
 //! The HTTP API: validates, stores the record, sends the first ticket, and answers reads.
 
+mod audit;
 mod changes;
 mod doctor;
 mod extract;
-mod fleet;
+mod gate;
 mod openapi;
 mod orphans;
+mod page_link;
 mod pools;
 mod reads;
 mod routes;
 mod sign_in;
+mod timeline;
 pub mod view;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::extract::{DefaultBodyLimit, Request};
+use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use http::StatusCode;
 use touchpaper_cluster::Failure;
@@ -25,33 +28,22 @@ use touchpaper_operations::{API_PREFIX, App};
 use tracing::Instrument;
 
 use self::extract::Refusing;
-use self::sign_in::Asked;
 
 pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     let routes = routes::all()
         .into_iter()
         .fold(Router::new(), |router, route| {
-            router.route(&route.path.clone(), route.into_handler())
+            router.route(&route.path.clone(), route.into_handler(app.clone()))
         })
         .method_not_allowed_fallback(wrong_method)
-        .layer(from_fn_with_state(app.clone(), admitted))
+        .layer(from_fn(in_span))
         .layer(DefaultBodyLimit::max(SUBMISSION_BYTES));
     Router::new().nest(API_PREFIX, routes).fallback(no_such_route)
 }
 
-/// Every route needs a known caller and the records' container.
-async fn admitted(
-    State(app): State<Arc<App>>,
-    _: Asked,
-    request: Request,
-    next: Next,
-) -> Result<Response, Refusing> {
-    // The doctor reports on broken storage itself.
-    if request.uri().path() != doctor::PATH {
-        app.prepare().await?;
-    }
+async fn in_span(request: Request, next: Next) -> Response {
     let span = crate::runtime::invocation_span("api", request.headers());
-    Ok(next.run(request).instrument(span).await)
+    next.run(request).instrument(span).await
 }
 
 async fn no_such_route() -> Refusing {

@@ -12,9 +12,12 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 use touchpaper_cluster::limits::NAME_LENGTH;
+use touchpaper_engine::AppRole;
+use touchpaper_operations::wording::word;
 use touchpaper_operations::{API_PREFIX, App};
 
 use super::extract::check_query;
+use super::gate::Gate;
 use super::routes;
 use super::view::Refused;
 use crate::api::extract::Refusing;
@@ -29,6 +32,7 @@ pub struct Route {
     method: Method,
     id: &'static str,
     summary: &'static str,
+    gate: Gate,
     query: Option<Describe>,
     body: Vec<(&'static str, Describe)>,
     replies: Vec<(u16, &'static str, Describe)>,
@@ -48,6 +52,8 @@ impl Route {
             method,
             id,
             summary: "",
+            // A route that says nothing of its callers is the admins', and is audited.
+            gate: Gate { role: AppRole::Admin, action: Some(id), takes_fields: false },
             query: None,
             body: Vec::new(),
             replies: Vec::new(),
@@ -58,12 +64,23 @@ impl Route {
         Self { summary, ..self }
     }
 
+    /// It changes nothing, and hands out no credential.
+    pub fn read_by(self, role: AppRole) -> Self {
+        Self { gate: Gate { role, action: None, ..self.gate }, ..self }
+    }
+
+    /// `action` is its name in the audit log.
+    pub fn audited(self, action: &'static str, role: AppRole) -> Self {
+        Self { gate: Gate { role, action: Some(action), ..self.gate }, ..self }
+    }
+
     pub fn query<T: JsonSchema>(self) -> Self {
         Self { query: Some(T::json_schema), ..self }
     }
 
     pub fn takes(self, body: Option<Describe>) -> Self {
-        Self { body: Vec::from_iter(body.map(|describe| (JSON, describe))), ..self }
+        let gate = Gate { takes_fields: body.is_some(), ..self.gate };
+        Self { body: Vec::from_iter(body.map(|describe| (JSON, describe))), gate, ..self }
     }
 
     /// The format is told by content, so the media type is only a hint.
@@ -79,22 +96,22 @@ impl Route {
         Self { replies: statuses.iter().map(reply).collect(), ..self }
     }
 
-    pub fn answers_a_page(self) -> Self {
-        let reply = |status| (status, "text/html", String::json_schema as Describe);
-        Self { replies: [200, 404].map(reply).into(), ..self }
-    }
-
     /// It refuses any query parameter that the document does not give the route.
-    pub fn into_handler(self) -> MethodRouter<Arc<App>> {
-        let query = self.query;
-        self.handler.route_layer(from_fn(move |request: Request, next: Next| async move {
-            if let Some(given) = request.uri().query() {
-                let schema = query.map(|describe| describe(&mut SchemaGenerator::default()));
-                let known = schema.as_ref().and_then(|it| it.get("properties")?.as_object());
-                check_query(given, &Vec::from_iter(known.into_iter().flatten().map(|it| &**it.0)))?;
-            }
-            Ok::<_, Refusing>(next.run(request).await)
-        }))
+    pub fn into_handler(self, app: Arc<App>) -> MethodRouter<Arc<App>> {
+        let Self { query, gate, handler, .. } = self;
+        let handler =
+            handler.route_layer(from_fn(move |request: Request, next: Next| async move {
+                if let Some(given) = request.uri().query() {
+                    let schema = query.map(|describe| describe(&mut SchemaGenerator::default()));
+                    let known = schema.as_ref().and_then(|it| it.get("properties")?.as_object());
+                    check_query(
+                        given,
+                        &Vec::from_iter(known.into_iter().flatten().map(|it| &**it.0)),
+                    )?;
+                }
+                Ok::<_, Refusing>(next.run(request).await)
+            }));
+        handler.route_layer(from_fn(move |request, next| gate.pass(app.clone(), request, next)))
     }
 
     fn describe(&self, schemas: &mut SchemaGenerator) -> Value {
@@ -124,6 +141,8 @@ impl Route {
         );
 
         let mut operation = json!({"operationId": self.id, "summary": self.summary, "parameters": self.parameters(schemas), "responses": responses});
+        operation["description"] =
+            format!("With Entra, it needs the role `{}`.", word(self.gate.role)).into();
         if !self.body.is_empty() {
             let content: Value = self
                 .body
@@ -156,6 +175,13 @@ pub fn document() -> Value {
     for route in routes::all() {
         paths[route.path][route.method.as_str().to_lowercase()] = route.describe(&mut schemas);
     }
+    let page =
+        json!({"description": "A page", "content": {"text/html": {"schema": {"type": "string"}}}});
+    paths["/fleet"]["get"] = json!({
+        "operationId": "getFleetPage",
+        "summary": "Shows the clusters in a browser, to whoever has the key or a link from `/page`",
+        "responses": {"200": page, "401": page, "404": page, "5XX": page},
+    });
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Touchpaper", "version": "1", "license": {"name": "Apache-2.0"}},

@@ -14,7 +14,6 @@ use touchpaper_operations::App;
 use touchpaper_operations::orphans::{self, Orphan};
 
 use super::extract::Query;
-use super::sign_in::Asked;
 use super::view::Page;
 use crate::api::extract::Refusing;
 
@@ -67,17 +66,8 @@ pub async fn list(
 
 pub async fn delete(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
     Query(Deletion { subscription, uid }): Query<Deletion>,
 ) -> Result<(StatusCode, Json<Found>), Refusing> {
-    if !request.caller.is_admin {
-        let failure = Failure::new(
-            "NotAnAdmin",
-            "Only an admin may delete what has no owner.",
-            "Ask an admin.",
-        );
-        return Err(Refusing::new(StatusCode::FORBIDDEN, failure));
-    }
     let uid = uid.ok_or_else(|| {
         Failure::invalid("uid", "is required", "Name the uid whose resources to delete.")
     })?;

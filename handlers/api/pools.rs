@@ -90,7 +90,7 @@ pub enum ClaimState {
 }
 
 impl PoolView {
-    fn of(pool: &Pool) -> Self {
+    pub fn of(pool: &Pool) -> Self {
         use MemberState::{Claimed, Missing, Ready, Released, Stopped, Unhealthy};
         let members = || pool.members.iter();
         let is_at_rest = members().all(|it| {
@@ -179,26 +179,25 @@ pub async fn get(State(app): State<Arc<App>>, Name(name): Name) -> Reply<PoolVie
 
 pub async fn apply(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
+    Asked(mut request): Asked,
     Name(name): Name,
     Query(supplied): Query<Supplied>,
     Body(file): Body,
 ) -> Reply<PoolView> {
-    let (pool, has_changed) = pools::apply(&app, &file, supplied.with(name), &request).await?;
+    let overrides = supplied.with(name, &mut request)?;
+    let (pool, has_changed) = pools::apply(&app, &file, overrides, &request).await?;
     Ok((if has_changed { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(PoolView::of(&pool))))
 }
 
 pub async fn plan(
     State(app): State<Arc<App>>,
-    Asked(request): Asked,
+    Asked(mut request): Asked,
     Name(name): Name,
     Query(supplied): Query<Supplied>,
     Body(file): Body,
 ) -> Reply<Plan> {
-    Ok((
-        StatusCode::OK,
-        Json(pools::plan(&app, &file, supplied.with(name), &request.caller).await?),
-    ))
+    let overrides = supplied.with(name, &mut request)?;
+    Ok((StatusCode::OK, Json(pools::plan(&app, &file, overrides, &request.caller).await?)))
 }
 
 pub async fn destroy(

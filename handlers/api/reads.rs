@@ -41,7 +41,7 @@ impl Selection {
     fn narrow(&self, mut page: Page<ClusterView>) -> Result<Json<Page<ClusterView>>, Refusing> {
         if let Some(text) = &self.tag {
             let tag: Tag = text.parse()?;
-            page.value.retain(|cluster| cluster.has_tag(&tag));
+            page.value.retain(|cluster| tag.is_among(&cluster.tags));
             let text = String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
             page.next_link = page.next_link.map(|link| format!("{link}&tag={text}"));
         }
@@ -100,7 +100,7 @@ pub async fn cost(
     selection.narrow(page("cost", keys.into_iter().collect(), &selection.paging.after, read).await?)
 }
 
-pub async fn cluster_page(app: &App, after: &str) -> Result<Page<ClusterView>, Refusing> {
+async fn cluster_page(app: &App, after: &str) -> Result<Page<ClusterView>, Refusing> {
     let names =
         app.engine.store.summaries().await?.into_iter().map(|summary| summary.name).collect();
     page("clusters", names, after, |name| listed(app, name)).await

@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use time::serde::rfc3339;
 use touchpaper_cluster::{Distribution, Failure};
-use touchpaper_engine::{Condition, Health, Kind, Owner, Record, State, StepRun};
+use touchpaper_engine::{Condition, FailedTry, Health, Kind, Owner, Record, State, StepRun};
 use touchpaper_operations::App;
 use touchpaper_operations::cost::{CURRENCY, rounded};
 pub use touchpaper_operations::requests::Credentials;
-use touchpaper_plan::{Backup, BackupReason, Holder, Kept, Phase, Role, hourly};
+use touchpaper_plan::{Backup, BackupReason, Holder, Kept, Phase, Role};
 
+pub use super::page_link::PageLink;
 pub use super::pools::{ClaimState, ClaimView, PoolState, PoolView};
+pub use super::timeline::{Row, Timeline};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +40,12 @@ pub struct ClusterView {
     #[serde(default)]
     pub protect: bool,
     pub owner: Option<Owner>,
+    /// Who may take it from its owner.
+    #[serde(default)]
+    pub offered_to: Option<Owner>,
+    /// Who asked for the operation.
+    #[serde(default)]
+    pub actor: Option<String>,
     pub subscription: Option<String>,
     pub region: String,
     #[serde(default)]
@@ -49,6 +57,9 @@ pub struct ClusterView {
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub expires_at: Option<OffsetDateTime>,
     pub steps: Vec<StepView>,
+    /// The last ten tries at those steps that have failed and been retried.
+    #[serde(default)]
+    pub failed_tries: Vec<FailedTry>,
     pub endpoints: BTreeMap<String, String>,
     /// The pools that can be scaled, with the counts last asked for.
     pub pools: BTreeMap<String, u32>,
@@ -139,15 +150,11 @@ pub struct CostView {
 
 impl CostView {
     fn of(record: &Record, now: OffsetDateTime) -> Self {
-        let bill = &record.applied.bill;
-        let is_counted = bill.since.is_some() || !record.applied.may_have_made_anything();
-        let hourly = hourly(&bill.items, bill.stage);
+        let (bill, (hourly, accrued)) = (&record.applied.bill, record.cost(now));
         Self {
             currency: CURRENCY.to_owned(),
-            hourly: hourly
-                .filter(|_| is_counted || record.state() == State::Destroyed)
-                .map(rounded),
-            accrued: bill.accrued(now.unix_timestamp()).filter(|_| is_counted).map(rounded),
+            hourly: hourly.map(rounded),
+            accrued: accrued.map(rounded),
             since: bill.since.and_then(|at| OffsetDateTime::from_unix_timestamp(at).ok()),
         }
     }
@@ -198,12 +205,14 @@ impl std::str::FromStr for Tag {
     }
 }
 
-impl ClusterView {
+impl Tag {
     /// As in Azure, the case of a key does not count, and that of a value does.
-    pub fn has_tag(&self, Tag(key, value): &Tag) -> bool {
-        self.tags.iter().any(|own| own.0.eq_ignore_ascii_case(key) && own.1 == value)
+    pub fn is_among(&self, tags: &BTreeMap<String, String>) -> bool {
+        tags.iter().any(|(key, value)| key.eq_ignore_ascii_case(&self.0) && *value == self.1)
     }
+}
 
+impl ClusterView {
     pub fn of(app: &App, record: &Record) -> Self {
         let (cluster, applied, state) = (&record.desired, &record.applied, record.state());
         let users = record.access.holders.iter().filter_map(user_view);
@@ -220,23 +229,25 @@ impl ClusterView {
             name: cluster.name.clone(),
             uid: record.uid.clone(),
             distribution: cluster.distribution.name().to_owned(),
-            version: cluster.distribution.version().or(applied.version.clone()),
+            version: record.version(),
             state,
             health: record.upkeep.health,
-            operation: if record.is_destroy_requested() {
-                Kind::Destroy
-            } else {
-                record.operation.kind
-            },
+            operation: record.last_operation(),
             unfinished: record.suspended.as_ref().map(|it| it.kind).or(record.interrupted),
             protect: cluster.protect,
             owner: record.owner.clone(),
+            offered_to: record.offered_to.clone(),
+            actor: record.actor.clone(),
             subscription: cluster.subscription.clone(),
             region: cluster.region.clone(),
             tags: cluster.tags.clone(),
             created_at: record.created_at,
             expires_at: record.expires_at,
             steps: steps(record),
+            failed_tries: match record.pending_destroy {
+                Some(_) => Vec::new(),
+                None => record.operation.failed_tries.clone(),
+            },
             endpoints,
             pools,
             backups,

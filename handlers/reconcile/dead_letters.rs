@@ -4,8 +4,8 @@ use serde_json::Value;
 use touchpaper_azure::DeadLetter;
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Refusal};
-use touchpaper_operations::messages::ECHOED_CHARS;
-use touchpaper_operations::{App, trigger_queues};
+use touchpaper_operations::messages::{self, echo};
+use touchpaper_operations::{App, REQUESTS_QUEUE, trigger_queues};
 
 /// The rest wait for the next tick.
 const PER_QUEUE: usize = 20;
@@ -29,7 +29,14 @@ async fn drain_queue(app: &App, queue: &str) -> Result<(), Error> {
             "a message was dead-lettered"
         );
         // Recorded before it is removed, so that it never just vanishes.
-        app.engine.store.refuse(refusal(app, queue, &letter)).await?;
+        let refusal = refusal(app, queue, &letter);
+        match queue {
+            REQUESTS_QUEUE => {
+                let text = encoding_rs::UTF_8.decode(&letter.body).0.into_owned();
+                messages::refuse_undelivered(app, refusal, text).await?;
+            }
+            _ => app.engine.store.refuse(refusal).await?,
+        }
         app.engine.bus.remove_dead_letter(queue, &letter).await?;
     }
     Ok(())
@@ -37,9 +44,8 @@ async fn drain_queue(app: &App, queue: &str) -> Result<(), Error> {
 
 fn refusal(app: &App, queue: &str, letter: &DeadLetter) -> Refusal {
     let body: Value = serde_json::from_slice(&letter.body).unwrap_or_default();
-    let echo =
-        |key: &str| Some(body.get(key)?.as_str()?.chars().take(ECHOED_CHARS).collect::<String>());
-    let is_ticket = body.get("turn").is_some();
+    let echo = |key: &str| body.get(key)?.as_str().map(echo);
+    let is_ticket = queue != REQUESTS_QUEUE;
     let advice = match is_ticket {
         true => {
             "The timer sends the step again. If that keeps failing, look in the function app's logs."

@@ -5,8 +5,8 @@ mod dead_letters;
 
 use std::time::Duration;
 
-use touchpaper_engine::{Error, later};
-use touchpaper_operations::{App, orphans};
+use touchpaper_engine::{Error, Health, later};
+use touchpaper_operations::{App, orphans, wording};
 
 /// Longer than any lease, backoff or slow start.
 const STUCK_AFTER: Duration = Duration::from_mins(15);
@@ -26,12 +26,26 @@ pub async fn run(app: &App) -> Result<(), Error> {
     {
         tracing::error!(cluster = record.name, "operation is stuck");
     }
+    for record in
+        records.iter().filter(|it| matches!(it.health, Health::Degraded | Health::Unreachable))
+    {
+        let health = wording::word(record.health);
+        tracing::warn!(cluster = record.name, health, "cluster is unhealthy");
+    }
     // A failed install is never inspected, yet a retry needs its secrets.
     let uninspected: Vec<_> =
         records.iter().filter(|it| it.inspect_at.is_none()).cloned().collect();
     engine.send_upkeep_tickets(records, tombstones).await;
     dead_letters::drain(app).await;
+    if app.webhook.is_some()
+        && let Some(waiting) = engine.nudge_deliveries().await?
+    {
+        tracing::error!(waiting, "webhook is behind");
+    }
     if is_hourly_tick(now.minute()) {
+        if let Err(error) = engine.store.note_spend(now).await {
+            tracing::error!(%error, "the fleet's spend was not noted");
+        }
         engine.erase_orphaned_secrets().await?;
         for record in &uninspected {
             engine.reseal(&record.uid).await?;

@@ -6,12 +6,13 @@ use secrecy::ExposeSecret;
 use touchpaper_azure::{
     ContainerState, DeploymentState, PullSpec, Registry, ResourceId, SasPermission,
 };
-use touchpaper_blueprint::BlobName;
 use touchpaper_blueprint::openshift::installer::{self, Images};
+use touchpaper_blueprint::{BlobName, Rendered};
 use touchpaper_cluster::{Failure, Secrets, Wait};
 use touchpaper_engine::{Error, Level, Outcome};
 use touchpaper_operations::job::{Job, SOON};
-use touchpaper_operations::{deployments, diagnosis};
+use touchpaper_operations::{SignIn, borrowing, deployments, diagnosis};
+use touchpaper_plan::Applied;
 
 /// Beyond the deadlines of the two steps: idle functions wake slowly.
 const SIGNATURE_MARGIN: Duration = Duration::from_mins(15);
@@ -57,6 +58,9 @@ pub async fn collect(
     let state = job.app.arm.container_state(&group).await?;
     if let Some(tarball) = job.app.container_of(output)?.get(&output.name).await? {
         let rendered = installer::collect(job.inputs(), &tarball.bytes)?;
+        if job.app.sign_in == SignIn::Entra {
+            refuse_what_was_added(job, &rendered)?;
+        }
         return super::commit(job, rendered).await;
     }
     let ending = match state {
@@ -88,10 +92,25 @@ pub async fn collect(
         "The container's user was refused a file, which is no fault of your install-config. Report \
          this as a bug in Touchpaper, and meanwhile render a bundle and pass it as --bundle."
     } else {
-        "Read the installer's output in the cluster's logs. If it names a field of the \
-         install-config, correct that and apply the file."
+        &format!(
+            "`touchpaper logs {}` shows the installer's output. If that names a field of the \
+             install-config, correct it and apply the file.",
+            job.turn.record.desired.name
+        )
     };
     Ok(Outcome::Failed(
         Failure::new("InstallerFailed", message.trim_end(), advice).at(group.to_string()),
     ))
+}
+
+/// An extra manifest, or a release of the user's own, can name what no admin has allowed.
+fn refuse_what_was_added(job: &Job<'_>, rendered: &Rendered) -> Result<(), Failure> {
+    let borrowed = |rendered| {
+        let applied = Applied { rendered, ..job.applied.clone() };
+        job.app
+            .blueprint(&job.turn.record.desired, job.uid(), &applied)
+            .borrowed(&Secrets::default())
+    };
+    let (named, used) = (borrowed(None)?, borrowed(Some(rendered.summary.clone()))?);
+    borrowing::refuse_rendered(&borrowing::added(&used, &named))
 }

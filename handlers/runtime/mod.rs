@@ -1,5 +1,6 @@
 //! Turns an invocation from the Functions host into a typed call.
 
+mod envelope;
 mod payload;
 
 use std::sync::{Arc, LazyLock};
@@ -10,6 +11,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{MethodRouter, any, get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
+pub use envelope::{Reply, Visit};
 use futures::future::BoxFuture;
 pub use payload::Message;
 use serde_json::{Value, json};
@@ -46,6 +48,8 @@ impl Function {
 pub(crate) enum Trigger {
     /// The host passes requests through on their own paths.
     Http(Routes),
+    /// The host wraps each request in an invocation, which also says whether its key is right.
+    Page(for<'a> fn(&'a App, Visit) -> BoxFuture<'a, Reply>),
     Queue(for<'a> fn(&'a App, Message) -> Call<'a, ()>),
     Timer(for<'a> fn(&'a App) -> Call<'a, ()>),
     Phase(Phase, PhaseCall),
@@ -55,6 +59,9 @@ pub(crate) enum Trigger {
 macro_rules! function {
     ($name:ident, http) => {
         function!(@ $name, Trigger::Http($name::routes))
+    };
+    ($name:ident, page) => {
+        function!(@ $name, Trigger::Page(|app, visit| Box::pin($name::run(app, visit))))
     };
     ($name:ident, queue) => {
         function!(@ $name, Trigger::Queue(|app, message| Box::pin($name::run(app, message))))
@@ -114,7 +121,9 @@ async fn answer(
 ) -> (StatusCode, Json<Value>) {
     let span = invocation_span(function.name, &headers);
     match invoke(function, &app, &body.unwrap_or_default()).instrument(span.clone()).await {
-        Ok(()) => (StatusCode::OK, Json(json!({"Outputs": {}, "Logs": [], "ReturnValue": null}))),
+        Ok(outputs) => {
+            (StatusCode::OK, Json(json!({"Outputs": outputs, "Logs": [], "ReturnValue": null})))
+        }
         Err(error) => {
             tracing::error!(parent: &span, %error, "invocation failed");
             (StatusCode::INTERNAL_SERVER_ERROR, Json(json!({"error": error.failure()})))
@@ -122,26 +131,28 @@ async fn answer(
     }
 }
 
-async fn invoke(function: &Function, app: &App, invocation: &[u8]) -> Result<(), Error> {
+/// Gives the function's outputs.
+async fn invoke(function: &Function, app: &App, invocation: &[u8]) -> Result<Value, Error> {
     // A ticket is proof that the records' container exists, which spares a cold start one call.
-    if !matches!(function.trigger, Trigger::Phase(..)) {
+    if matches!(function.trigger, Trigger::Timer(_) | Trigger::Queue(_)) {
         app.prepare().await?;
     }
-    let message = || {
+    let invalid = || {
         let advice = "Only the Functions host calls this route.";
-        Message::read(invocation).ok_or_else(|| {
-            Error::from(Failure::new("InvalidInvocation", "It holds no message.", advice))
-        })
+        Error::from(Failure::new("InvalidInvocation", "It lacks the function's input.", advice))
     };
+    let message = || Message::read(invocation).ok_or_else(invalid);
     match function.trigger {
-        Trigger::Http(_) => Ok(()),
-        Trigger::Timer(run) => run(app).await,
-        Trigger::Queue(run) => run(app, message()?).await,
-        Trigger::Phase(phase, run) => {
-            run_ticket(app, phase, run, &message()?).await;
-            Ok(())
+        Trigger::Http(_) => {}
+        Trigger::Page(run) => {
+            let visit = Visit::read(invocation).ok_or_else(invalid)?;
+            return Ok(json!({"response": run(app, visit).await}));
         }
+        Trigger::Timer(run) => run(app).await?,
+        Trigger::Queue(run) => run(app, message()?).await?,
+        Trigger::Phase(phase, run) => run_ticket(app, phase, run, &message()?).await,
     }
+    Ok(json!({}))
 }
 
 /// A ticket is never worth delivering again: the broker would do so at once, without backoff,

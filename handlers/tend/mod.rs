@@ -8,8 +8,8 @@ mod sweep;
 
 use touchpaper_cluster::Wait;
 use touchpaper_engine::pools::POOL_TICKET;
-use touchpaper_engine::{Action, Caller, Error, InboxEntry, Record, Request, Ticket};
-use touchpaper_operations::{App, destroy, messages, pools};
+use touchpaper_engine::{Action, Error, InboxEntry, Record, Ticket};
+use touchpaper_operations::{App, audit, destroy, messages, pools};
 use touchpaper_plan::{Step, Task};
 
 use crate::runtime::Message;
@@ -52,8 +52,8 @@ async fn tend(app: &App, ticket: &Ticket) -> Result<(), Error> {
         if engine.inbox().await?.open().any(|it| it.cluster == *name && may_put_off(it)) {
             return Ok(());
         }
-        let request = Request::new(Caller::TRUSTED, now);
-        return engine.request(name, &Action::Expire(destroy::steps), &request).await.map(drop);
+        let expire = Action::Expire(destroy::steps);
+        return audit::timed_request(app, name, ("expiry", "destroy"), &expire).await.map(drop);
     }
     if schedule::follow(app, &record).await? {
         return Ok(());

@@ -2,22 +2,44 @@
 
 use serde_json::{Value, json};
 use time::format_description::well_known::Rfc3339;
-use touchpaper_engine::{News, Record};
+use touchpaper_engine::{Error, News, Record};
 use touchpaper_operations::{API_PREFIX, App, EVENTS_QUEUE};
 
 /// Sends in order, as far as the queue takes them. Gives the number of the last that went.
 pub async fn publish(app: &App, record: &Record) -> Option<u64> {
-    let mut last = None;
+    let (cluster, mut last, mut is_stuck) = (&record.desired.name, None, false);
     for news in &record.upkeep.outbox {
-        let event = cloud_event(record, news).to_string();
-        if let Err(error) = app.engine.bus.send_event(EVENTS_QUEUE, &id(record, news), &event).await
-        {
-            tracing::warn!(cluster = record.desired.name, %error, "event not published yet");
-            break;
+        let (id, event) = (id(record, news), cloud_event(record, news));
+        // The webhook gets it even while the queue of events is full.
+        let mut sent = hand_to_webhook(app, &id, event.clone()).await;
+        if sent.is_ok() && !is_stuck {
+            let queued = app.engine.bus.send_event(EVENTS_QUEUE, &id, &event.to_string()).await;
+            sent = queued.map_err(Error::from);
         }
-        last = Some(news.number);
+        match sent {
+            _ if is_stuck => continue,
+            Ok(()) => last = Some(news.number),
+            Err(error) => {
+                tracing::warn!(cluster, %error, "event not published yet");
+                is_stuck = true;
+            }
+        }
+        if news.topic == "failed" {
+            let (operation, code) =
+                (news.data["operation"].as_str(), news.data["error"]["code"].as_str());
+            tracing::error!(cluster, operation, code, "operation failed");
+        }
     }
     last
+}
+
+async fn hand_to_webhook(app: &App, id: &str, mut event: Value) -> Result<(), Error> {
+    if app.webhook.is_none() {
+        return Ok(());
+    }
+    // Standard Webhooks has this name for it.
+    event["timestamp"] = event["time"].clone();
+    app.engine.add_delivery(id, event.to_string()).await
 }
 
 /// Says whether there was anything to forget.

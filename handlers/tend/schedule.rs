@@ -3,8 +3,8 @@
 
 use time::OffsetDateTime;
 use touchpaper_cluster::Power;
-use touchpaper_engine::{Action, Caller, Error, Level, Record, Request, RequestOutcome, State};
-use touchpaper_operations::{App, requests};
+use touchpaper_engine::{Action, Error, Level, Record, RequestOutcome, State};
+use touchpaper_operations::{App, audit, requests};
 
 /// Says whether an operation has begun.
 pub async fn follow(app: &App, seen: &Record) -> Result<bool, Error> {
@@ -17,13 +17,13 @@ pub async fn follow(app: &App, seen: &Record) -> Result<bool, Error> {
         Some((power, cause)) => requests::decide_power(app, record, power, cause),
         None => Ok(None),
     };
-    let request = Request::new(Caller::TRUSTED, now);
-    let refusal = match app.engine.request(name, &Action::Decide(&decide), &request).await? {
+    let switch = if power == Power::Off { "stop" } else { "start" };
+    let asked = ("schedule", switch);
+    let refusal = match audit::timed_request(app, name, asked, &Action::Decide(&decide)).await? {
         RequestOutcome::Conflict(refusal) => refusal,
         answer => return Ok(matches!(answer, RequestOutcome::Accepted(_))),
     };
     // The work stays due, so each tick of `reconcile` asks again. The log is told once.
-    let switch = if power == Power::Off { "stop" } else { "start" };
     let message = format!("The {switch} {cause} waits until it is possible. {}", refusal.message);
     let warn = |record: &mut Record| {
         let is_new = record.events.iter().next_back().is_none_or(|last| last.message != message);

@@ -122,7 +122,7 @@ impl Run<'_> {
             file = rendered::file(document, common).await?;
         }
         let path = format!("{}/{route}", path_of(&document.cluster.name)?);
-        let reply = client.call(Method::POST, &path, &file).await?;
+        let reply = client.send_file(Method::POST, &path, &file).await?;
         if common.is_laptop() {
             rendered::note_applied(document)?;
         }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use touchpaper_handlers::view::Page;
-use touchpaper_operations::Check;
+use touchpaper_operations::{Check, doctor};
 use url::form_urlencoded::Serializer;
 
 use crate::cli::Common;
@@ -19,12 +19,13 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, common: &Common) -> Result {
-    let checks = match examine(args, common).await {
+    let mut checks = match examine(args, common).await {
         Ok(checks) => checks,
         Err(Exit::BadInput(failure)) => vec![Check::of("settings", Err(failure))],
         Err(Exit::Failed(failure)) => vec![Check::of("service", Err(failure))],
         Err(Exit::Shown) => return Err(Exit::Shown),
     };
+    checks.insert(0, Check::of("command line version", Ok(doctor::version())));
     match common.json {
         true => show::json(&json!({ "value": checks })),
         false => checks.iter().for_each(print),
@@ -41,7 +42,11 @@ async fn examine(args: &Args, common: &Common) -> Result<Vec<Check>> {
     let query = Serializer::new(String::new()).extend_pairs(subscription).finish();
     let path = format!("/doctor?{query}");
     let ask = async |client: &mut Client| client.get::<Page<Check>>(&path).await;
-    Ok(Client::with(common, Duty::Answer, ask).await?.value.value)
+    let mut checks = Client::with(common, Duty::Answer, ask).await?.value.value;
+    if checks.iter().all(|check| check.name != doctor::SERVICE_VERSION) {
+        checks.insert(0, Check::of(doctor::SERVICE_VERSION, Ok("earlier than 0.2.0".to_owned())));
+    }
+    Ok(checks)
 }
 
 fn print(Check { name, found, error }: &Check) {

@@ -141,7 +141,7 @@ fn announce(url: &str, options: &Options, common: &Common) -> Result {
     let place = key_file.map_or(KEY_VARIABLE.to_owned(), |path| path.display().to_string());
     show::note(format!(
         "Other commands with this TOUCHPAPER_HOME now use this host. Its key is in {place}.\n\
-         Fleet page: {page}?code=KEY\nIts state is in {}. Ctrl-C or SIGTERM stops it.",
+         `touchpaper page` prints a link to its fleet page.\nIts state is in {}. Ctrl-C or SIGTERM stops it.",
         options.folder.display()
     ));
     show::check_output()

@@ -30,5 +30,6 @@ pub async fn run(args: &Args, common: &Common) -> Result {
 fn line(event: &Event) -> String {
     let step = event.step.as_ref().map(|step| format!("{step}: ")).unwrap_or_default();
     let message = event.message.replace('\n', "\n    ");
-    format!("{}  {:7}  {step}{message}", show::time(event.time), show::word(event.level))
+    let actor = event.actor.as_ref().map(|actor| format!(" (by {actor})")).unwrap_or_default();
+    format!("{}  {:7}  {step}{message}{actor}", show::time(event.time), show::word(event.level))
 }

@@ -31,7 +31,7 @@ impl Tags {
         let tags = self.tag.iter().map(|text| text.parse()).collect::<Result<Vec<Tag>, _>>()?;
         let read = |json: Value| ClusterView::deserialize(&json).ok().map(|view| (json, view));
         let all = client.list(path).await?.into_iter().filter_map(read);
-        Ok(all.filter(|(_, view)| tags.iter().all(|tag| view.has_tag(tag))).collect())
+        Ok(all.filter(|(_, view)| tags.iter().all(|tag| tag.is_among(&view.tags))).collect())
     }
 
     /// Without the unclaimed clusters of pools, which their pools look after.

@@ -1,6 +1,7 @@
 //! The commands, a file each.
 
 mod apply;
+mod audit;
 mod backup;
 mod change;
 mod claim;
@@ -19,6 +20,7 @@ mod many;
 mod operation;
 mod orphans;
 mod package;
+mod page;
 mod plan;
 mod pools;
 mod render;
@@ -33,6 +35,7 @@ mod start;
 mod status;
 mod stop;
 mod submission;
+mod transfer;
 mod up;
 mod upgrade;
 mod validate;
@@ -74,6 +77,12 @@ pub enum Command {
     Status(status::Args),
     /// Show a cluster's events, with the boot logs of machines that failed
     Logs(logs::Args),
+    /// Print a link to the fleet page, which only reads and ends by itself
+    Page(page::Args),
+    /// Show who has changed something or read a credential
+    Audit(audit::Args),
+    /// Give a cluster to a group or to another user
+    Transfer(transfer::Args),
     /// Print a kubeconfig with a new credential, which ends by itself
     Kubeconfig(kubeconfig::Args),
     /// End the access of a user's credentials
@@ -138,6 +147,9 @@ pub async fn run(command: Command, common: &Common) -> Result {
         Command::Status(args) => status::run(&args, common).await,
         Command::Logs(args) => logs::run(&args, common).await,
         Command::Kubeconfig(args) => kubeconfig::run(&args, common).await,
+        Command::Page(args) => page::run(&args, common).await,
+        Command::Audit(args) => audit::run(&args, common).await,
+        Command::Transfer(args) => transfer::run(&args, common).await,
         Command::Retry(args) => retry::run(&args, common).await,
         Command::Completions(args) => completions::run(&args),
         Command::Orphans(args) => orphans::run(&args, common).await,

@@ -18,7 +18,7 @@ pub async fn run(file: &FileArgs, common: &Common) -> Result {
             if let Some(pool) = &document.pool {
                 let path = format!("/pools/{}/plan", pool.name);
                 return Ok((
-                    client.call::<Plan>(Method::POST, &path, &document.to_json()).await?,
+                    client.send_file::<Plan>(Method::POST, &path, &document.to_json()).await?,
                     document.pool.clone(),
                 ));
             }

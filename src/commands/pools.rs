@@ -48,7 +48,7 @@ pub async fn apply(
 ) -> Result {
     unattended::check_pool(client)?;
     let path = format!("{}/apply", path_of(name)?);
-    let reply: Reply<PoolView> = client.call(Method::POST, &path, &document.to_json()).await?;
+    let reply: Reply<PoolView> = client.send_file(Method::POST, &path, &document.to_json()).await?;
     if reply.status == StatusCode::OK {
         show::note(format!("No changes: the file matches the pool {name}."));
     }

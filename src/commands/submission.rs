@@ -26,6 +26,7 @@ pub async fn with_file<T>(
     let common = &common.for_file(&document);
     Client::with(common, duty, async |client| {
         client.sends_imported_file = document.imported;
+        client.owner.clone_from(&file.owner);
         work(client, &document, common).await
     })
     .await
@@ -79,9 +80,9 @@ pub async fn plan(
     let path = format!("{}/plan{query}", path_of(name)?);
     let changes_gates =
         |plan: &Plan| plan.changes.iter().flatten().any(|it| it.path.contains("feature-gates"));
-    let plan: Reply<Plan> = client.call(Method::POST, &path, &file).await?;
+    let plan: Reply<Plan> = client.send_file(Method::POST, &path, &file).await?;
     if let Some(file) = document.without_gates().filter(|_| changes_gates(&plan.value)) {
-        let plan: Reply<Plan> = client.call(Method::POST, &path, file).await?;
+        let plan: Reply<Plan> = client.send_file(Method::POST, &path, file).await?;
         if !changes_gates(&plan.value) {
             warn_of_gates(name);
             return Ok((file.clone(), plan));

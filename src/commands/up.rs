@@ -34,7 +34,7 @@ pub async fn run(args: &Args, common: &Common) -> Result {
         let submitted = submit(client, document, existing, common).await;
         let mut cluster = match (submitted, document.without_gates()) {
             (Err(Exit::Failed(failure)), Some(file)) if failure.code == "ClusterExists" => {
-                let cluster = client.call(Method::PUT, &path, file).await?;
+                let cluster = client.send_file(Method::PUT, &path, file).await?;
                 submission::warn_of_gates(name);
                 cluster
             }
@@ -73,5 +73,5 @@ async fn submit(
         _ if is_new => rendered::file(document, common).await?,
         _ => document.to_json(),
     };
-    client.call(Method::PUT, &path_of(&document.cluster.name)?, &file).await
+    client.send_file(Method::PUT, &path_of(&document.cluster.name)?, &file).await
 }

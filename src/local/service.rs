@@ -161,6 +161,12 @@ async fn simulated_azure(options: &Options, servers: &mut JoinSet<()>) -> Result
     for name in [setting::CLOUD, setting::LIMITS] {
         settings.insert(name, options.settings.get(name).unwrap_or_default());
     }
+    // Nothing leaves this machine, so a real receiver hears of no simulated cluster.
+    if options.settings.webhook()?.is_some_and(|it| it.is_on_this_machine()) {
+        for name in [setting::WEBHOOK_URL, setting::WEBHOOK_SECRET] {
+            settings.insert(name, options.settings.get(name).unwrap_or_default());
+        }
+    }
     settings.insert(setting::VAULTS, ANY_VAULT);
     Ok(Outside { settings, network, sandbox: Some((sandbox, clock)) })
 }

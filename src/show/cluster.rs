@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use time::{Duration, OffsetDateTime};
+use time::Duration;
 use touchpaper_engine::State;
-use touchpaper_handlers::view::{ClusterView, StepState, StepView};
+use touchpaper_handlers::view::{ClusterView, Row, StepView, Timeline};
 
 use super::{dollars, duration, rate, table, time, word};
 
@@ -35,6 +35,8 @@ pub fn cluster(view: &ClusterView, simulated: bool, kubeconfig: Option<&Path>) -
             [label("backup"), format!("{} ({}, {})", it.id, word(it.reason), it.version)]
         }),
     );
+    facts.extend(view.owner.as_ref().map(|it| [label("owner"), it.label().to_owned()]));
+    facts.extend(view.offered_to.as_ref().map(|it| [label("offered to"), it.label().to_owned()]));
     facts.extend(view.protect.then(|| [label("protected"), "from destroy".to_owned()]));
     facts.extend(view.expires_at.map(|at| [label("expires"), time(at)]));
     facts.extend(view.pool.as_ref().map(|pool| match &view.claim {
@@ -70,37 +72,25 @@ pub fn took(step: &StepView) -> Option<Duration> {
 }
 
 fn timeline(view: &ClusterView, simulated: bool) -> String {
-    let times = || view.steps.iter().flat_map(|step| [step.started_at, step.ended_at]).flatten();
-    let span = times().min().zip(times().max());
-    let row = |step: &StepView| {
-        let took = took(step).filter(|_| step.state != StepState::Skipped).map(duration);
-        let picture = match &step.waiting_for {
-            Some(what) => format!("waiting for {what}"),
-            None => span.and_then(|span| bar(step, span)).unwrap_or_default(),
-        };
+    let timeline = Timeline::of(view, None);
+    let row = |row: &Row| {
+        let took = row.span.map(|(from, to)| duration(to - from));
+        let picture = row.note.clone().or(row.span.map(|span| bar(&timeline, span)));
         [
-            format!("  {}", step.name),
-            word(step.state),
+            format!("  {}", row.name),
+            word(row.state),
             format!("{:>6}", took.unwrap_or_default()),
-            picture,
+            picture.unwrap_or_default(),
         ]
     };
-    let total = span.map(|(start, end)| end - start).unwrap_or_default();
     let clock = if simulated { " of simulated time" } else { "" };
-    let rows: Vec<_> = view.steps.iter().map(row).collect();
-    format!(
-        "Timeline of the {}, {}{clock}:\n{}",
-        word(view.operation),
-        duration(total),
-        table(&rows)
-    )
+    let rows = Vec::from_iter(timeline.rows.iter().map(row));
+    let (operation, total) = (word(view.operation), duration(timeline.total));
+    format!("Timeline of the {operation}, {total}{clock}:\n{}", table(&rows))
 }
 
-fn bar(step: &StepView, (start, end): (OffsetDateTime, OffsetDateTime)) -> Option<String> {
-    let column = |time: OffsetDateTime| {
-        ((time - start) / (end - start).max(Duration::SECOND) * BAR_WIDTH).round() as usize
-    };
-    let (from, to) = (column(step.started_at?), column(step.ended_at?));
+fn bar(timeline: &Timeline, (from, to): (Duration, Duration)) -> String {
+    let [from, to] = [from, to].map(|it| (timeline.fraction(it) * BAR_WIDTH).round() as usize);
     let mark = if to > from { "█".repeat(to - from) } else { "▏".to_owned() };
-    (step.state != StepState::Skipped).then(|| format!("{}{mark}", " ".repeat(from)))
+    format!("{}{mark}", " ".repeat(from))
 }

@@ -2,18 +2,7 @@
 
 use touchpaper_operations::cost::Estimate;
 
-use super::table;
-
-const UNKNOWN: &str = "unknown";
-
-pub fn dollars(amount: Option<f64>) -> String {
-    amount.map_or(UNKNOWN.to_owned(), |it| format!("${it:.2}"))
-}
-
-/// For an hour, in which a tenth of a cent counts.
-pub fn rate(amount: Option<f64>) -> String {
-    amount.map_or(UNKNOWN.to_owned(), |it| format!("${it:.3}"))
-}
+use super::{rate, table};
 
 pub fn price_note(is_simulated: bool) -> &'static str {
     match is_simulated {

@@ -11,11 +11,11 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 use touchpaper_cluster::Failure;
-pub use touchpaper_operations::wording::{duration, time, word};
+pub use touchpaper_operations::wording::{dollars, duration, rate, time, word};
 
 pub use self::changes::changes;
 pub use self::cluster::{cluster, took};
-pub use self::cost::{added, dollars, estimate, price_note, rate};
+pub use self::cost::{added, estimate, price_note};
 pub use self::failure::failure;
 use crate::exit::{Exit, Result};
 
@@ -83,5 +83,5 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
 }
 
 pub fn owner(owner: Option<&touchpaper_engine::Owner>) -> String {
-    owner.map_or("-", |it| it.name.as_deref().unwrap_or(&it.id)).to_owned()
+    owner.map_or("-", touchpaper_engine::Owner::label).to_owned()
 }

@@ -23,6 +23,8 @@ pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Debug)]
 pub struct FastClock {
     lead: Mutex<Duration>,
+    /// The part of it that this process has skipped because someone asked for time to pass.
+    advanced: Mutex<Duration>,
     file: File,
 }
 
@@ -45,7 +47,7 @@ impl FastClock {
             let advice = "Delete that file. Time then goes on from the last change in the sandbox.";
             Exit::failed("StateDamaged", message, advice)
         })?;
-        Ok(Self { lead: Mutex::new(lead), file })
+        Ok(Self { lead: Mutex::new(lead), advanced: Mutex::default(), file })
     }
 
     pub fn skip_to(&self, time: OffsetDateTime) -> std::io::Result<()> {
@@ -58,9 +60,17 @@ impl FastClock {
         *lead = wanted;
         Ok(())
     }
+
+    pub fn count_as_advanced(&self, span: Duration) {
+        *locked(&self.advanced) += span.max(Duration::ZERO);
+    }
 }
 
 impl Clock for FastClock {
+    fn user_time(&self) -> OffsetDateTime {
+        SystemClock.now() + *locked(&self.advanced)
+    }
+
     fn now(&self) -> OffsetDateTime {
         SystemClock.now() + *locked(&self.lead)
     }

@@ -2,6 +2,7 @@
 //! reply as simulated, and makes each kubeconfig lead to the sandbox.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -22,6 +23,8 @@ use super::{HEADER, NOTICE, account, premises};
 /// Marks a cluster file that the command line has translated from an apimodel.
 pub const IMPORTED_HEADER: &str = "x-touchpaper-imported";
 
+const RECEIVER_PATIENCE: Duration = Duration::from_millis(250);
+
 pub struct Layer {
     app: Arc<dyn Handler>,
     sandbox: Sandbox,
@@ -33,7 +36,11 @@ pub struct Layer {
 #[async_trait]
 impl Handler for Layer {
     async fn call(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, String> {
+        if request.uri().path() == "/webhook" {
+            return self.deliver(request).await;
+        }
         let _in_flight = self.in_flight.read().await;
+        let is_page = request.uri().path() == "/anonymous_page";
         let is_api = request.uri().path().starts_with(API_PREFIX);
         let completed =
             if is_api { self.complete_request(&request) } else { self.complete_message(&request) };
@@ -44,7 +51,11 @@ impl Handler for Layer {
         if let Some(uri) = doctor_with_subscription(request.uri()) {
             *request.uri_mut() = uri;
         }
-        let response = self.app.call(request).await?;
+        let mut response = self.app.call(request).await?;
+        if is_page {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            return Ok(response.map(marked_page));
+        }
         Ok(if is_api { marked(response, |body| self.redirect_kubeconfig(body)) } else { response })
     }
 }
@@ -62,6 +73,19 @@ impl Layer {
     /// Waits for the calls in flight, and holds back new ones.
     pub(super) async fn pause(&self) -> RwLockWriteGuard<'_, ()> {
         self.in_flight.write().await
+    }
+
+    /// The clock stands still while a call is in flight, so a slow receiver is not waited for.
+    async fn deliver(&self, request: Request<Bytes>) -> Result<Response<Bytes>, String> {
+        let app = self.app.clone();
+        let delivery = tokio::spawn(async move { app.call(request).await });
+        match tokio::time::timeout(RECEIVER_PATIENCE, delivery).await {
+            Ok(ended) => ended.map_err(|error| error.to_string())?,
+            Err(_) => {
+                let reply = Response::builder().header(CONTENT_TYPE, "application/json");
+                reply.body("{}".into()).map_err(|error| error.to_string())
+            }
+        }
     }
 
     fn complete_request(&self, request: &Request<Bytes>) -> Option<Value> {
@@ -152,19 +176,20 @@ fn doctor_with_subscription(uri: &Uri) -> Option<Uri> {
     format!("{}?{query}", uri.path()).parse().ok()
 }
 
+fn marked_page(answer: Bytes) -> Bytes {
+    let mut answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
+    if let Some(reply) = answer.pointer_mut("/Outputs/response") {
+        let banner = format!(r#"<p class="simulated">{NOTICE}</p></header>"#);
+        reply["body"] =
+            reply["body"].as_str().unwrap_or_default().replacen("</header>", &banner, 1).into();
+        reply["headers"][HEADER] = "true".into();
+    }
+    answer.to_string().into()
+}
+
 /// `change` may change a body that is JSON.
 fn marked(mut response: Response<Bytes>, change: impl FnOnce(&mut Value)) -> Response<Bytes> {
     response.headers_mut().insert(HEADER, HeaderValue::from_static("true"));
-    if response
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
-    {
-        let banner = format!(r#"</header><p class="simulated">{NOTICE}</p>"#);
-        response.headers_mut().remove(CONTENT_LENGTH);
-        return response
-            .map(|page| String::from_utf8_lossy(&page).replacen("</header>", &banner, 1).into());
-    }
     let Ok(mut body) = serde_json::from_slice::<Value>(response.body()) else { return response };
     change(&mut body);
     mark(&mut body);

@@ -86,7 +86,9 @@ impl Pace {
         self.shortcut.set_open(until > now);
         if until > now {
             let next = if wake > now { self.next_busy_tick(now, until).await } else { None };
-            return self.skip_to(next.unwrap_or(wake).min(until)).await;
+            let next = next.unwrap_or(wake).min(until);
+            self.clock.count_as_advanced(next - now);
+            return self.skip_to(next).await;
         }
         let left: Duration = (wake - now).try_into().unwrap_or_default();
         let (pause, skips) = match self.speed {

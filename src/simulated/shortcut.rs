@@ -31,7 +31,8 @@ impl Shortcut {
 #[async_trait]
 impl Transport for Shortcut {
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, TransportError> {
-        match self.is_open.load(Relaxed) {
+        // The webhook's receiver is the user's own, on this machine.
+        match self.is_open.load(Relaxed) && !request.headers().contains_key("webhook-id") {
             true => self.memory.send(request).await,
             false => self.network.send(request).await,
         }

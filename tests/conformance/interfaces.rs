@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -12,22 +12,30 @@ use crate::support::{checkout, isolated, run, tool};
 /// Markup that would run, were it ever taken for anything but text.
 const HOSTILE: &str = "<script>alert(1)</script><img>";
 
+/// Ends with the test.
+pub struct Child(pub std::process::Child);
+
 pub struct Served {
-    process: Child,
+    _process: Child,
     address: Value,
     pub home: TempDir,
 }
 
 impl Served {
     pub fn start() -> Self {
+        Self::with(&[])
+    }
+
+    pub fn with(settings: &[(&str, &str)]) -> Self {
         let home = TempDir::new().unwrap();
         let mut process = touchpaper(home.path(), "sandbox --port 0 --json")
+            .envs(settings.iter().copied())
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
         let first =
             BufReader::new(process.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, address: serde_json::from_str(&first).unwrap(), home }
+        Self { _process: Child(process), address: serde_json::from_str(&first).unwrap(), home }
     }
 
     pub fn field(&self, name: &str) -> &str {
@@ -39,10 +47,10 @@ impl Served {
     }
 }
 
-impl Drop for Served {
+impl Drop for Child {
     fn drop(&mut self) {
-        drop(self.process.kill());
-        drop(self.process.wait());
+        drop(self.0.kill());
+        drop(self.0.wait());
     }
 }
 
@@ -71,9 +79,20 @@ fn schemathesis_finds_no_server_error_and_no_mismatch() {
 #[test]
 fn the_fleet_page_works_in_chromium() {
     let sandbox = Served::start();
-    run(&mut sandbox.command("up examples/openshift/install-config.yaml --name payments --ttl 8h"))
-        .assert_succeeded();
-    run(&mut sandbox.command("up examples/dcos/cluster.yaml --name legacy")).assert_succeeded();
+    let long = "a".repeat(54);
+    for line in [
+        "up examples/kubernetes/cluster.yaml --name staging --set tags.team=web",
+        "sandbox advance 2d",
+        "up examples/dcos/cluster.yaml --name legacy",
+        "stop legacy",
+        "up examples/openshift/install-config.yaml --name payments --ttl 7d --set tags.team=payments",
+        "sandbox advance 3d",
+        "apply examples/pools/ci.yaml --set schedule= --set size=1",
+        "claim ci --id pr-128 --ttl 8h",
+        &format!("up examples/kubernetes/cluster.yaml --name {long}"),
+    ] {
+        run(&mut sandbox.command(line)).assert_succeeded();
+    }
     // A bundle's notice is free text, which the page shows among the events.
     let (file, bundle) =
         ("examples/openshift/install-config.yaml --name hasty", sandbox.home.path().join("bundle"));

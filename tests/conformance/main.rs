@@ -51,3 +51,4 @@ mod sandbox_kubectl;
 mod sdk;
 mod store;
 mod templates;
+mod webhook;

@@ -9,26 +9,40 @@ use serde_json::{Value, json};
 use touchpaper::simulated::SUBSCRIPTION;
 use touchpaper_azure::Seams;
 use touchpaper_host::Handler;
-use touchpaper_operations::{App, setting};
+use touchpaper_operations::{App, Settings, setting};
 
 use crate::openshift::{bundled, demo};
 use crate::support::{World, document, example};
 
 const FOREIGN: &str = "99999999-9999-4999-8999-999999999999";
 
-fn with_entra() -> World {
+pub const TEAM: &str = "7ea00000-0000-4000-8000-000000000001";
+
+pub fn with_entra() -> World {
     with_entra_and("")
 }
 
 pub fn with_entra_and(limits: &str) -> World {
     World::with(1, |settings| {
         settings.insert(setting::LIMITS, limits);
-        settings.insert(setting::SIGN_IN, "entra");
-        settings.insert(setting::PLATFORM_AUTHENTICATION, "True");
+        sign_in_with_entra(settings, &format!("everyone: /subscriptions/{SUBSCRIPTION}"));
     })
 }
 
-/// Calls as the platform does once it has checked the token of `who`.
+pub fn sign_in_with_entra(settings: &mut Settings, allowed: &str) {
+    settings.insert(setting::ALLOWED, allowed);
+    settings.insert(setting::SIGN_IN, "entra");
+    settings.insert(setting::PLATFORM_AUTHENTICATION, "True");
+}
+
+/// An object id that depends on the name alone.
+pub fn id_of(who: &str) -> String {
+    let number = who.bytes().fold(0u32, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte.into()));
+    format!("{number:08x}-0000-4000-8000-000000000000")
+}
+
+/// Calls as the platform does once it has checked the token of `who`. All are members but `admin`,
+/// `viewer` and `guest`, and those whose names start with `team` are in [`TEAM`].
 pub async fn call_as(
     world: &World,
     who: &str,
@@ -36,11 +50,17 @@ pub async fn call_as(
     path: &str,
     body: &str,
 ) -> (u16, Value) {
-    let role = if who == "admin" { "Touchpaper.Admin" } else { "Other.Role" };
+    let role = match who {
+        "admin" => "Touchpaper.Admin",
+        "viewer" => "Touchpaper.Viewer",
+        "guest" => "Other.Role",
+        _ => "Touchpaper.Member",
+    };
     let claims = json!([
-        {"typ": "http://schemas.microsoft.com/identity/claims/objectidentifier", "val": format!("id-of-{who}")},
+        {"typ": "http://schemas.microsoft.com/identity/claims/objectidentifier", "val": id_of(who)},
         {"typ": "preferred_username", "val": "same-name@example.com"},
         {"typ": "roles", "val": role},
+        {"typ": "groups", "val": if who.starts_with("team") { TEAM } else { FOREIGN }},
     ]);
     let principal =
         json!({"auth_typ": "aad", "name_typ": "name", "role_typ": "role", "claims": claims});
@@ -62,40 +82,9 @@ fn watch_hosts(world: &World) -> Arc<Mutex<Vec<String>>> {
 }
 
 #[tokio::test]
-async fn only_the_owner_or_an_admin_changes_a_cluster_or_reads_its_credentials() {
-    let world = with_entra();
-    let file = demo().to_json().to_string();
-    let (_, cluster) = call_as(&world, "owner", Method::PUT, "/clusters/demo?ttl=8h", &file).await;
-    assert_eq!(cluster["owner"]["id"], "id-of-owner");
-    world.settle().await;
-
-    for (method, path, body) in [
-        (Method::POST, "/clusters/demo/credentials", ""),
-        (Method::PUT, "/clusters/demo?ttl=8h", &file),
-        (Method::POST, "/clusters/demo/extend", r#"{"duration": "1h"}"#),
-        (Method::POST, "/clusters/demo/retry", ""),
-        (Method::DELETE, "/clusters/demo", ""),
-    ] {
-        let (status, refusal) = call_as(&world, "other", method.clone(), path, body).await;
-        assert_eq!((status, &refusal["error"]["code"]), (403, &json!("NotYourCluster")), "{path}");
-        assert_eq!(
-            call_as(&world, "other", Method::GET, "/clusters/demo", "").await.1["state"],
-            "ready"
-        );
-        for who in ["owner", "admin"] {
-            assert_ne!(
-                call_as(&world, who, method.clone(), path, body).await.0,
-                403,
-                "{who} {path}"
-            );
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_queued_cluster_is_the_admins_unless_its_message_names_an_owner() {
     let world = with_entra();
-    for (name, owner) in [("nobodys", Value::Null), ("owned", json!("id-of-owner"))] {
+    for (name, owner) in [("nobodys", Value::Null), ("owned", json!(id_of("owner")))] {
         let message =
             json!({"action": "install", "name": name, "owner": owner, "cluster": demo().to_json()});
         world.send("requests", &message.to_string()).await;
@@ -218,6 +207,7 @@ async fn no_http_route_reaches_a_queue_function() {
         .encode(json!({"action": "install", "cluster": demo().to_json()}).to_string());
     for path in [
         "/submit",
+        "/anonymous_page",
         "/api/submit",
         "/api/v1/submit",
         "/api/v1/../../submit",

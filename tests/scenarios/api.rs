@@ -112,7 +112,10 @@ async fn the_published_openapi_document_is_the_one_that_is_served() {
 async fn every_route_refuses_a_parameter_that_it_does_not_have_or_that_is_empty() {
     let world = World::new();
     let (document, mut tried) = (world.get("/openapi.json").await, 0);
-    for (path, methods) in document["paths"].as_object().unwrap() {
+    // A link to the page may have gained anything on its way through a chat.
+    for (path, methods) in
+        document["paths"].as_object().unwrap().iter().filter(|it| it.0 != "/fleet")
+    {
         for (method, operation) in methods.as_object().unwrap() {
             let call = async |query: &str| {
                 let path = format!("{}?{query}", path.replace("{name}", "demo"));

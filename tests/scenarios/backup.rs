@@ -51,7 +51,9 @@ async fn a_cluster_whose_blobs_were_deleted_works_again_and_leaves_no_copy_when_
     world.destroy("demo").await;
     world.run_for(A_ROUND).await;
     assert_eq!(names(&backup).await, [""; 0]);
-    assert!(names(&records).await.iter().all(|name| name.starts_with("tombstones/")));
+    let is_history =
+        |name: &String| ["tombstones/", "audit/", "spend"].iter().any(|it| name.starts_with(it));
+    assert!(names(&records).await.iter().all(is_history));
 }
 
 #[tokio::test]

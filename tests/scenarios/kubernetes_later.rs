@@ -35,9 +35,10 @@ pub fn wait(world: &World, span: Duration) {
 pub fn change(world: &World, method: Method, path: &str, body: &Value) {
     let owner = world.sandbox.account().app.object_id;
     let token = world.sandbox.read(|azure| azure.token(&owner, "https://management.azure.com/"));
+    let version = if path.contains("/disks/") { "2023-10-02" } else { "2024-03-01" };
     let request = Request::builder()
         .method(method)
-        .uri(format!("https://management.azure.com{path}?api-version=2024-03-01"))
+        .uri(format!("https://management.azure.com{path}?api-version={version}"))
         .header("authorization", format!("Bearer {}", token.unwrap()))
         .header("content-type", "application/json");
     let response = world.sandbox.handle(request.body(body.to_string().into()).unwrap()).unwrap();

@@ -33,7 +33,7 @@ async fn install_unchecked(flags: &str) -> (World, Value) {
     let steps = touchpaper_blueprint::plan(inputs);
     let submission = Submission { cluster, secrets, steps, warnings: Vec::new() };
     let request =
-        Request { id: None, number: None, uid: None, sent_at: now, caller: Caller::TRUSTED };
+        Request { id: None, number: None, uid: None, sent_at: now, caller: Caller::trusted("key") };
     world.app.engine.submit(&submission, &request).await.unwrap();
     world.settle().await;
     let cluster = world.cluster("demo").await;

@@ -31,7 +31,7 @@ async fn after(world: &World, span: Duration) {
     world.settle().await;
 }
 
-fn events(world: &World) -> Vec<Value> {
+pub fn events(world: &World) -> Vec<Value> {
     let messages = world.host.messages().into_iter().filter(|message| message.queue == "events");
     messages.map(|message| serde_json::from_slice(&message.body).unwrap()).collect()
 }

@@ -178,7 +178,8 @@ impl Run {
     async fn check_plan(&self) {
         let text = self.installed_file().await.to_string();
         let overrides = Overrides { name: Some(self.file().name.into()), ..Overrides::default() };
-        let plan = requests::plan(&self.observer, text.as_bytes(), overrides, &Caller::TRUSTED);
+        let caller = Caller::trusted("key");
+        let plan = requests::plan(&self.observer, text.as_bytes(), overrides, &caller);
         let Ok(plan) = plan.await else { panic!("a further plan is empty: the file is refused") };
         let found = (plan.changes, plan.steps);
         assert_eq!(found, (Some(Vec::new()), Vec::new()), "a further plan is empty");

@@ -18,6 +18,7 @@ mod sdk;
 mod seams;
 #[cfg(test)]
 mod testing;
+mod webhook;
 mod wire;
 
 pub use arm::{
@@ -40,4 +41,5 @@ pub use prices::{PriceRow, retail_prices};
 pub use probe::{Probe, probe};
 pub use registry::{PullSpec, Registry, RegistryLogin, Release};
 pub use seams::{Clock, Dial, Seams, ServedCertificate, SystemClock, Transport, TransportError};
+pub use webhook::Webhook;
 pub use wire::{Etag, Precondition};

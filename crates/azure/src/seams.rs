@@ -13,6 +13,11 @@ use crate::{Cloud, Error, Network, NetworkOptions, Result};
 pub trait Clock: Send + Sync + Debug {
     fn now(&self) -> OffsetDateTime;
     fn fill_random(&self, bytes: &mut [u8]);
+
+    /// The time as it passes for a person. A clock that skips the app's waits leaves those out.
+    fn user_time(&self) -> OffsetDateTime {
+        self.now()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

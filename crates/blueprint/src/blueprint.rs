@@ -1,6 +1,6 @@
 //! The questions that phases ask of a distribution.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -102,6 +102,9 @@ pub trait Blueprint: Send + Sync {
 
     /// What must be true of Azure before the steps run.
     fn prerequisites(&self, submitted: &Secrets) -> Result<Prerequisites, Failure>;
+
+    /// The id of everything outside the cluster's own groups that it uses, or gets a role on.
+    fn borrowed(&self, submitted: &Secrets) -> Result<BTreeSet<String>, Failure>;
 
     /// `secrets` holds the submitted ones and, once rendered, the boot files.
     fn rendering(

@@ -3,6 +3,7 @@
 //! [`read`] is the way in. `input` turns bytes into fields, `values` parses what every
 //! distribution shares, and each distribution's module reads its own fields into a [`Cluster`].
 
+mod allowances;
 mod choice;
 mod counts;
 pub mod dcos;
@@ -30,6 +31,7 @@ mod tests;
 mod values;
 mod wait;
 
+pub use allowances::Allowances;
 pub use choice::Choice;
 pub use document::{Document, read};
 pub use failure::Failure;
@@ -44,5 +46,5 @@ pub use service_limits::{Cap, ServiceLimits, limit_exceeded};
 pub use source::Overrides;
 pub use values::duration::{parse_duration, within as parse_duration_within};
 pub use values::instant::parse_instant;
-pub use values::names::check_name;
+pub use values::names::{check_name, guid as parse_guid};
 pub use wait::Wait;

@@ -70,6 +70,11 @@ pub struct VaultSecret {
 }
 
 impl VaultSecret {
+    /// Without its version.
+    pub fn url(&self) -> String {
+        format!("https://{}.{}/secrets/{}", self.vault, self.suffix, self.name)
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let url = Url::parse(text).ok()?;
         let host = url.domain()?;

@@ -6,6 +6,7 @@ use time::OffsetDateTime;
 use touchpaper_cluster::{Cluster, Failure};
 use touchpaper_plan::{Access, Step};
 
+use crate::caller::Owner;
 use crate::operation::{Kind, Operation};
 use crate::record::{Record, State, expiry};
 use crate::requests::{ahead, being_destroyed};
@@ -26,6 +27,8 @@ pub struct Decision {
     pub secrets: BTreeMap<String, String>,
     /// The new [`Record::access`].
     pub access: Option<Access>,
+    /// The new [`Record::owner`] and [`Record::offered_to`].
+    pub owners: Option<(Option<Owner>, Option<Owner>)>,
 }
 
 pub enum Steps {
@@ -59,7 +62,8 @@ impl Record {
     /// a settled record, and no worker holds a claim on that record's operation.
     pub(crate) fn decide(
         &mut self,
-        Decision { event, steps, desired, secrets, access }: Decision,
+        Decision { event, steps, desired, secrets, access, owners }: Decision,
+        actor: &str,
         now: OffsetDateTime,
     ) -> Result<String, Failure> {
         match &steps {
@@ -77,7 +81,13 @@ impl Record {
         if let Some(access) = access {
             self.access = access;
         }
+        if let Some(owners) = owners {
+            (self.owner, self.offered_to) = owners;
+        }
         if let Some(steps) = steps {
+            if !self.is_destroy_requested() {
+                self.actor = Some(actor.to_owned());
+            }
             self.begin(steps, now);
         }
         Ok(event)

@@ -1,5 +1,6 @@
 //! What every part of the engine shares.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use time::OffsetDateTime;
@@ -23,12 +24,22 @@ pub struct Engine {
     pub(crate) keys: Keys,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) sent: Mutex<Sent>,
+    /// Orders the audit entries of one instant.
+    pub(crate) audited: AtomicU64,
 }
 
 impl Engine {
     pub fn new(container: Container, bus: Bus, keys: Keys, clock: Arc<dyn Clock>) -> Self {
         let (store, limits) = (Store::new(container), ServiceLimits::default());
-        Self { store, bus, limits, keys, clock, sent: Mutex::default() }
+        Self {
+            store,
+            bus,
+            limits,
+            keys,
+            clock,
+            sent: Mutex::default(),
+            audited: AtomicU64::default(),
+        }
     }
 
     /// In whole seconds, which is all that a listing's metadata holds.

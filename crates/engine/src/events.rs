@@ -27,6 +27,8 @@ pub struct Event {
     pub level: Level,
     pub step: Option<String>,
     pub message: String,
+    /// Who asked for it. Null for what an operation or the upkeep reports.
+    pub actor: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,9 +38,24 @@ impl Events {
     pub fn add(&mut self, time: OffsetDateTime, level: Level, step: Option<&str>, message: &str) {
         let sequence = self.0.back().map_or(1, |last| last.sequence + 1);
         let step = step.map(str::to_owned);
-        self.0.push_back(Event { sequence, time, level, step, message: shorten(message) });
+        self.0.push_back(Event {
+            sequence,
+            time,
+            level,
+            step,
+            message: shorten(message),
+            actor: None,
+        });
         if self.0.len() > MAX_EVENTS {
             self.0.pop_front();
+        }
+    }
+
+    /// Adds what someone has asked for.
+    pub fn add_request(&mut self, time: OffsetDateTime, actor: Option<&str>, message: &str) {
+        self.add(time, Level::Info, None, message);
+        if let Some(event) = self.0.back_mut() {
+            event.actor = actor.map(str::to_owned);
         }
     }
 

@@ -1,9 +1,11 @@
 //! Records, tickets, the runner and the timers. The record is the truth and a message is only a
 //! nudge. Nothing here knows a distribution, except the reader of an earlier format.
 
+mod audit;
 mod backup;
 mod caller;
 mod decision;
+mod deliveries;
 mod engine;
 mod events;
 mod format_1;
@@ -11,9 +13,12 @@ mod inbox;
 mod installation;
 mod late_writes;
 mod messages;
+mod news;
 mod operation;
 mod outcome;
+mod overview;
 mod owners;
+mod passes;
 pub mod pools;
 mod record;
 mod refusals;
@@ -25,6 +30,7 @@ mod runner;
 mod schedule;
 mod seal;
 mod secrets;
+mod spend;
 mod store;
 mod submissions;
 mod summary;
@@ -39,20 +45,25 @@ mod upkeep;
 #[cfg(test)]
 mod tests;
 
-pub use caller::{Caller, Owner};
+pub use audit::{AuditEntry, AuditKey, AuditResult, Entrance};
+pub use caller::{AppRole, Caller, Owner};
 pub use decision::{Decide, Decision, Steps};
+pub use deliveries::WEBHOOK_QUEUE;
 pub use engine::Engine;
 pub use events::{Event, Level, MAX_EVENTS};
 pub use inbox::{Inbox, InboxEntry};
-pub use operation::{Kind, Operation, Scratch, StepRun};
+pub use news::News;
+pub use operation::{FailedTry, Kind, Operation, Scratch, StepRun};
 pub use outcome::{Changes, Error, Outcome, azure_failure};
-pub use record::{Record, State, later};
+pub use overview::{Fleet, Overview};
+pub use record::{FORMAT, Record, State, later};
 pub use refusals::Refusal;
 pub use requests::{Action, Request, RequestOutcome, ahead};
 pub use reservations::{Amounts, total};
 pub use runner::{Turn, Work};
 pub use seal::Keys;
 pub use secrets::SUBMITTED;
+pub use spend::Spend;
 pub use store::{Listing, Store, Stored};
 pub use submissions::Submission;
 pub use summary::Summary;
@@ -60,4 +71,4 @@ pub use tending::TEND_QUEUE;
 pub use ticket::Ticket;
 pub use tombstones::TombstoneSummary;
 pub use touchpaper_cluster::Failure;
-pub use upkeep::{Condition, Health, Inspection, News};
+pub use upkeep::{Condition, Health, Inspection};

@@ -9,6 +9,8 @@ use time::serde::rfc3339;
 use touchpaper_cluster::Failure;
 use touchpaper_plan::{Script, Step, Task};
 
+const MOST_FAILED_TRIES: usize = 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -53,6 +55,23 @@ pub struct Operation {
     /// Repairs that came due after the operation had failed. Its retry starts with them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<Step>,
+    /// The oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_tries: Vec<FailedTry>,
+}
+
+/// A try at a step that failed, and has been retried since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailedTry {
+    pub step: String,
+    pub code: String,
+    #[serde(with = "rfc3339")]
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub started_at: OffsetDateTime,
+    #[serde(with = "rfc3339")]
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub ended_at: OffsetDateTime,
 }
 
 /// A step, and how far it has got.
@@ -147,6 +166,7 @@ impl Operation {
             trouble: None,
             failure: None,
             repairs: Vec::new(),
+            failed_tries: Vec::new(),
         }
     }
 
@@ -198,6 +218,9 @@ impl Operation {
         first.retain(|step| self.repairs.iter().all(|repair| repair.name != step.name));
         let first = [std::mem::take(&mut self.repairs), first].concat();
         let has_failed = self.failure.is_some();
+        let mut failed_tries = std::mem::take(&mut self.failed_tries);
+        failed_tries.extend(self.failed_try());
+        failed_tries.drain(..failed_tries.len().saturating_sub(MOST_FAILED_TRIES));
         // What a batch waited for may be gone, so the step that made the batch looks again.
         if self.current().is_some_and(|run| run.in_batch && matches!(run.step.task, Task::Check(_)))
         {
@@ -225,6 +248,16 @@ impl Operation {
         rest.retain(is_other);
         let position = done.len();
         let steps = [done, first, rest].concat();
-        *self = Self { steps, position, ..Self::new(self.kind, Vec::new(), now) };
+        *self = Self { steps, position, failed_tries, ..Self::new(self.kind, Vec::new(), now) };
+    }
+
+    fn failed_try(&self) -> Option<FailedTry> {
+        let run = self.current()?;
+        Some(FailedTry {
+            step: run.step.name.clone(),
+            code: self.failure.as_ref()?.code.clone(),
+            started_at: run.started_at?,
+            ended_at: run.ended_at?,
+        })
     }
 }

@@ -34,6 +34,12 @@ pub struct Record {
     #[serde(default)]
     pub access: Access,
     pub owner: Option<Owner>,
+    /// Who may take the cluster from its owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offered_to: Option<Owner>,
+    /// Who asked for the last operation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
     /// Present if a pool has made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Origin>,
@@ -110,6 +116,8 @@ impl Record {
             access: Access::default(),
             background: None,
             owner: None,
+            offered_to: None,
+            actor: None,
             pool: None,
             turn: 0,
             operation: Operation::new(Kind::Install, steps, now),
@@ -150,6 +158,27 @@ impl Record {
             State::Stopped => self.suspended.as_ref()?.failure.as_ref(),
             _ => None,
         }
+    }
+
+    /// The operation that is running, has last run, or is a destroy about to begin.
+    pub fn last_operation(&self) -> Kind {
+        if self.is_destroy_requested() { Kind::Destroy } else { self.operation.kind }
+    }
+
+    /// The release that its file names, or else that it has reported.
+    pub fn version(&self) -> Option<String> {
+        self.desired.distribution.version().or(self.applied.version.clone())
+    }
+
+    /// What it costs an hour, and what has accrued. Each is `None` if a price in it is unknown.
+    pub fn cost(&self, now: OffsetDateTime) -> (Option<f64>, Option<f64>) {
+        let bill = &self.applied.bill;
+        let is_counted = bill.since.is_some() || !self.applied.may_have_made_anything();
+        let hourly = touchpaper_plan::hourly(&bill.items, bill.stage);
+        (
+            hourly.filter(|_| is_counted || self.state() == State::Destroyed),
+            bill.accrued(now.unix_timestamp()).filter(|_| is_counted),
+        )
     }
 
     /// True from the request on, even if the destroy has since failed.

@@ -10,7 +10,6 @@ use touchpaper_plan::Step;
 use crate::caller::Caller;
 use crate::decision::Decide;
 use crate::engine::{Engine, WRITE_TRIES};
-use crate::events::Level;
 use crate::messages::too_old;
 use crate::operation::Kind;
 use crate::outcome::Error;
@@ -75,6 +74,7 @@ impl Record {
         if self.is_newer_than(request) {
             return Err(too_old());
         }
+        let actor = &request.caller.actor;
         let event = match action {
             Action::Destroy(_) | Action::Expire(_) if self.state() == State::Destroying => {
                 return Ok(false);
@@ -90,6 +90,9 @@ impl Record {
                 if request.number.is_none() && !self.is_destroy_requested() {
                     self.destroy_requested_at = Some(now.truncate_to_second());
                 }
+                if !self.is_destroy_requested() {
+                    self.actor = Some(actor.clone());
+                }
                 self.pending_destroy = Some(steps());
                 let expired = matches!(action, Action::Expire(_));
                 if expired { "The cluster's ttl has passed." } else { "Destroy requested." }
@@ -98,7 +101,7 @@ impl Record {
             Action::Extend(by) => self.extend(*by, now)?,
             Action::ExpireAt(at) => self.expire_at(*at, now)?,
             Action::Decide(decide) => match decide(self)? {
-                Some(decision) => self.decide(decision, now)?,
+                Some(decision) => self.decide(decision, actor, now)?,
                 // A repeat of the message must change nothing either, whatever has come between.
                 None => {
                     self.remember(request);
@@ -106,7 +109,7 @@ impl Record {
                 }
             },
         };
-        self.events.add(now, Level::Info, None, &event);
+        self.events.add_request(now, Some(actor), &event);
         self.remember(request);
         Ok(true)
     }

@@ -12,6 +12,7 @@ use touchpaper_cluster::Failure;
 use crate::format_1;
 use crate::inbox::Inbox;
 use crate::outcome::Error;
+use crate::overview::Overview;
 use crate::pools::PoolSummary;
 use crate::record::{FORMAT, Record};
 use crate::summary::Summary;
@@ -71,7 +72,8 @@ impl Store {
         now: OffsetDateTime,
     ) -> Result<Option<Etag>, Error> {
         let condition = over.cloned().map_or(Precondition::Absent, Precondition::Matches);
-        let metadata = Summary::of(record, now).to_metadata();
+        let mut metadata = Summary::of(record, now).to_metadata();
+        metadata.extend(Overview::of(record, now).to_metadata());
         self.put(&format!("{RECORDS}{}", record.desired.name), record, &metadata, condition).await
     }
 

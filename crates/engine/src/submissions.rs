@@ -117,7 +117,8 @@ impl Engine {
         record.secrets.insert(SUBMITTED.to_owned(), blob);
         record.owner = request.caller.identity.clone();
         record.remember(request);
-        record.events.add(now, Level::Info, None, "Submitted.");
+        record.actor = Some(request.caller.actor.clone());
+        record.events.add_request(now, record.actor.as_deref(), "Submitted.");
         for warning in &submission.warnings {
             record.events.add(now, Level::Warning, None, warning);
         }

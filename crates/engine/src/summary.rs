@@ -9,6 +9,7 @@ use crate::owners;
 use crate::pools::MemberState;
 use crate::record::Record;
 use crate::reservations::{self, Amounts};
+use crate::upkeep::Health;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Summary {
@@ -21,6 +22,7 @@ pub struct Summary {
     pub inspect_at: Option<OffsetDateTime>,
     pub watch_at: Option<OffsetDateTime>,
     pub destroy_requested: bool,
+    pub health: Health,
     /// The quota that is reserved for the steps that have not started.
     pub reserved: Amounts,
     /// A digest of the owner's id. Empty for a cluster without an owner.
@@ -42,6 +44,7 @@ impl Summary {
             inspect_at: record.inspection_at(),
             watch_at: record.watch_at(),
             destroy_requested: record.is_destroy_requested(),
+            health: record.upkeep.health,
             reserved: record.open_reservation(),
             owner: owners::key(record.owner.as_ref()),
             load: record.applied.bill.load(),
@@ -64,33 +67,25 @@ impl Summary {
             ("cores", Some(self.load.cores.to_string())),
             ("micros", Some(self.load.micros.to_string())),
             ("pool", self.pool.as_ref().map(|(name, _)| name.clone())),
-            (
-                "member",
-                self.pool
-                    .as_ref()
-                    .and_then(|(_, it)| Some(serde_json::json!(it).as_str()?.to_owned())),
-            ),
+            ("member", self.pool.as_ref().and_then(|(_, state)| word(state))),
+            ("health", word(self.health)),
             ("doomed", self.destroy_requested.then(|| "true".to_owned())),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }
 
     pub(crate) fn from_metadata(name: &str, metadata: &BTreeMap<String, String>) -> Option<Self> {
-        let queue = metadata
-            .get("queue")
-            .and_then(|name| serde_json::from_value(name.as_str().into()).ok());
         let number = |key| metadata.get(key).and_then(|it: &String| it.parse().ok()).unwrap_or(0);
-        let member =
-            metadata.get("member").and_then(|it| serde_json::from_value(it.as_str().into()).ok());
         Some(Self {
             owner: metadata.get("owner").cloned().unwrap_or_default(),
             load: Load { cores: number("cores"), micros: number("micros") },
-            pool: metadata.get("pool").cloned().zip(member),
+            pool: metadata.get("pool").cloned().zip(word_in(metadata, "member")),
+            health: word_in(metadata, "health").unwrap_or_default(),
             name: name.to_owned(),
             uid: metadata.get("uid")?.clone(),
             turn: metadata.get("turn")?.parse().ok()?,
             subscription: metadata.get("subscription").cloned().unwrap_or_default(),
-            due: time_in(metadata, "due").zip(queue),
+            due: time_in(metadata, "due").zip(word_in(metadata, "queue")),
             chore_at: time_in(metadata, "chore"),
             inspect_at: time_in(metadata, "inspect"),
             watch_at: time_in(metadata, "watch"),
@@ -101,6 +96,18 @@ impl Summary {
             destroy_requested: metadata.contains_key("doomed"),
         })
     }
+}
+
+/// The name of a variant, as it is stored.
+pub(crate) fn word(value: impl serde::Serialize) -> Option<String> {
+    Some(serde_json::json!(value).as_str()?.to_owned())
+}
+
+fn word_in<T: serde::de::DeserializeOwned>(
+    metadata: &BTreeMap<String, String>,
+    key: &str,
+) -> Option<T> {
+    serde_json::from_value(metadata.get(key)?.as_str().into()).ok()
 }
 
 pub(crate) fn stamp(time: OffsetDateTime) -> String {

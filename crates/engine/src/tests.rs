@@ -49,7 +49,8 @@ fn turn(record: &mut Record, result: Result<Outcome, Error>, seconds: u64) {
 }
 
 fn apply(record: &mut Record, action: Action, id: &str, seconds: u64) -> Result<bool, String> {
-    let request = Request { id: Some(id.into()), ..Request::new(Caller::TRUSTED, at(seconds)) };
+    let request =
+        Request { id: Some(id.into()), ..Request::new(Caller::trusted("key"), at(seconds)) };
     record.apply(&action, &request, at(seconds)).map_err(|failure| failure.code)
 }
 

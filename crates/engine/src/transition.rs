@@ -139,7 +139,7 @@ impl Record {
 
     fn advance(&mut self, skipped: bool, now: OffsetDateTime) {
         self.note(now, Level::Info, if skipped { "Not needed." } else { "Done." });
-        self.note_upkeep_step(None, now);
+        self.note_upkeep_step(skipped, None, now);
         self.leave_step(skipped, now);
     }
 
@@ -208,7 +208,7 @@ impl Record {
             operation.steps.drain(operation.position..parent);
             operation.attempts = 0;
             self.note(now, Level::Warning, &format!("Going on without it. {cause}"));
-            self.note_upkeep_step(Some(cause), now);
+            self.note_upkeep_step(false, Some(cause), now);
             return self.leave_step(true, now);
         }
         self.note(now, Level::Error, &cause);
@@ -222,13 +222,14 @@ impl Record {
 
     fn timed_out(&self, waiting_for: &str) -> Failure {
         let wait = self.running().current().map_or(Wait::Cluster, |run| run.step.wait);
+        let name = &self.desired.name;
         let allowed = humantime::format_duration(self.desired.deadline(wait));
         Failure::new(
             "DeadlineExceeded",
             format!("After {allowed}, still waiting for {waiting_for}"),
             format!(
-                "Read the cluster's logs. If it was only slow, retry it. To give it longer, raise \
-                 `timeouts.{}` in its file, and apply that.",
+                "Read `touchpaper logs {name}`. If it was only slow, run `touchpaper retry {name}`. To \
+                 give it longer, raise `timeouts.{}` in its file, and apply that.",
                 wait.name()
             ),
         )

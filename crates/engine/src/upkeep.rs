@@ -1,4 +1,4 @@
-//! What a record keeps for the work between operations: news, expiry, health and drift.
+//! What a record keeps for the work between operations: expiry, health and drift.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
@@ -10,13 +10,12 @@ use time::serde::rfc3339;
 use touchpaper_plan::{Step, Task};
 
 use crate::events::Level;
+use crate::news::News;
 use crate::operation::{Kind, Operation};
 use crate::record::{Record, State, later};
 
 /// How long before its expiry a cluster's users are warned.
 pub const EXPIRY_NOTICE: Duration = Duration::from_mins(30);
-/// The most unsent events that a record keeps. Beyond that, the oldest is dropped.
-const MAX_OUTBOX: usize = 100;
 const INSPECT_EVERY: Duration = Duration::from_hours(1);
 /// With the timer's tick of five minutes, this makes a look every ten.
 const WATCH_EVERY: Duration = Duration::from_mins(6);
@@ -48,17 +47,6 @@ pub struct Upkeep {
     /// When a failed install has waited long enough for a retry.
     #[serde(with = "rfc3339::option", skip_serializing_if = "Option::is_none")]
     pub deallocate_at: Option<OffsetDateTime>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct News {
-    pub number: u64,
-    /// A settled state, `expiring` or `health`.
-    pub topic: String,
-    #[serde(with = "rfc3339")]
-    pub time: OffsetDateTime,
-    pub data: serde_json::Value,
 }
 
 /// Something that differs from what Touchpaper left, and that it does not undo.
@@ -112,11 +100,20 @@ impl Record {
 
     /// A step of upkeep that has failed leaves a condition until it succeeds, and the cluster's
     /// state as it was.
-    pub(crate) fn note_upkeep_step(&mut self, failure: Option<String>, now: OffsetDateTime) {
-        let Some(run) = self.background.as_ref().and_then(Operation::current) else { return };
-        let (target, mut conditions) =
-            (Some(run.step.name.clone()), self.upkeep.conditions.clone());
+    pub(crate) fn note_upkeep_step(
+        &mut self,
+        is_skipped: bool,
+        failure: Option<String>,
+        now: OffsetDateTime,
+    ) {
+        let current = self.background.as_ref().and_then(Operation::current);
+        let Some(run) = current.cloned() else { return };
+        let (target, mut conditions) = (Some(run.step.name), self.upkeep.conditions.clone());
         conditions.retain(|it| it.code != UPKEEP_FAILED || it.target != target);
+        let fails_again = failure.is_some() && conditions.len() < self.upkeep.conditions.len();
+        if !is_skipped && !run.in_batch && !fails_again {
+            self.announce_upkeep(&run.step.task, failure.as_deref(), now);
+        }
         let code = UPKEEP_FAILED.to_owned();
         conditions.extend(failure.map(|message| Condition { code, message, target, since: now }));
         self.set_conditions(conditions, now);
@@ -180,7 +177,7 @@ impl Record {
             State::Destroyed => "destroyed",
             _ => return,
         };
-        self.announce(topic, now);
+        self.announce_end(topic, now);
         // Azure may still list a machine that has just been removed. An inspection would add it to
         // the inventory and later report it missing, so the first one is delayed.
         let may_remove = matches!(
@@ -191,32 +188,6 @@ impl Record {
         self.upkeep.inspect_at = Some(later(now, lag));
         self.upkeep.inventory.clear();
         self.upkeep.conditions.clear();
-    }
-
-    fn announce(&mut self, topic: &str, now: OffsetDateTime) {
-        let data = serde_json::json!({
-            "name": self.desired.name,
-            "uid": self.uid,
-            "distribution": self.desired.distribution.name(),
-            "state": self.state(),
-            "health": self.upkeep.health,
-            "operation": self.operation.kind,
-            "owner": self.owner,
-            "pool": self.pool.as_ref().map(|it| &it.name),
-            "expiresAt": self.expires_at.and_then(|at| at.format(&time::format_description::well_known::Rfc3339).ok()),
-            "error": self.failure(),
-        });
-        let upkeep = &mut self.upkeep;
-        upkeep.news_count += 1;
-        upkeep.outbox.push_back(News {
-            number: upkeep.news_count,
-            topic: topic.to_owned(),
-            time: now,
-            data,
-        });
-        if upkeep.outbox.len() > MAX_OUTBOX {
-            upkeep.outbox.pop_front();
-        }
     }
 
     /// Says whether it has warned. Each `extend` earns a new warning.
@@ -272,12 +243,11 @@ impl Record {
         for condition in &mut found {
             match before.iter().find(|old| same(old, condition)) {
                 Some(old) => condition.since = old.since,
-                None => self.events.add(
-                    now,
-                    Level::Warning,
-                    None,
-                    &format!("{}: {}", condition.code, condition.message),
-                ),
+                None => {
+                    let message = format!("{}: {}", condition.code, condition.message);
+                    self.events.add(now, Level::Warning, None, &message);
+                    self.announce_condition(condition, now);
+                }
             }
         }
         for gone in before.iter().filter(|old| !found.iter().any(|new| same(old, new))) {

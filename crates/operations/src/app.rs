@@ -1,9 +1,11 @@
 //! The clients that every function shares, built once from the settings.
 
 use tokio::sync::OnceCell;
-use touchpaper_azure::{Arm, BlobAuth, Bus, Cloud, Container, Credential, Identity, Seams};
+use touchpaper_azure::{
+    Arm, BlobAuth, Bus, Cloud, Container, Credential, Identity, Seams, Webhook,
+};
 use touchpaper_blueprint::{BlobName, Blueprint, Inputs, Login};
-use touchpaper_cluster::{Cluster, Failure};
+use touchpaper_cluster::{Allowances, Cluster, Failure};
 use touchpaper_engine::{Engine, Error, Keys, Record};
 use touchpaper_plan::Applied;
 
@@ -26,6 +28,8 @@ pub struct App {
     /// The names of those that files may refer to, in lower case.
     pub vaults: Vec<String>,
     pub sign_in: SignIn,
+    pub allowances: Allowances,
+    pub webhook: Option<Webhook>,
     pub(crate) preflight: preflight::Cache,
     pub(crate) prices: cost::Cache,
     prepared: OnceCell<()>,
@@ -55,6 +59,9 @@ impl App {
         let bus = noted(bus(settings, &credential, &seams), &mut problems);
         let sign_in = noted(settings.sign_in(), &mut problems);
         let limits = settings.limits().map_err(|found| problems.extend(found)).unwrap_or_default();
+        let allowances =
+            settings.allowances().map_err(|found| problems.extend(found)).unwrap_or_default();
+        let webhook = noted(settings.webhook(), &mut problems).flatten();
         match (records, bus, keys, sign_in) {
             (Some(records), Some(bus), Some(keys), Some(sign_in)) if problems.is_empty() => {
                 let mut engine = Engine::new(records, bus, keys, seams.clock.clone());
@@ -69,6 +76,8 @@ impl App {
                     },
                     vaults: settings.vaults(),
                     sign_in,
+                    allowances,
+                    webhook,
                     preflight: preflight::Cache::default(),
                     prepared: OnceCell::new(),
                     backup,

@@ -43,16 +43,28 @@ impl Check {
     }
 }
 
+/// The name of the check that gives the service's [`version`].
+pub const SERVICE_VERSION: &str = "service version";
+
+/// Of this program.
+pub fn version() -> String {
+    format!("{}, with stored format {}", env!("CARGO_PKG_VERSION"), touchpaper_engine::FORMAT)
+}
+
 type Finding = Result<String, Failure>;
 
 pub async fn examine(app: &App, subscription: Option<&str>) -> Vec<Check> {
     let check = |name: &str, found: Finding| Check::of(name, found);
     let mut checks = vec![
+        check(SERVICE_VERSION, Ok(version())),
         check("settings", Ok(format!("complete, for {}", app.cloud.name))),
         check("identity", identity(app).await),
         check("storage", storage(app).await),
         check("queues", queues(app).await),
     ];
+    if app.webhook.is_some() {
+        checks.push(check("webhook", webhook(app).await));
+    }
     if let Some(container) = &app.backup {
         let copied = app.engine.store.back_up(container).await;
         let found = copied.map(|count| format!("{count} records")).map_err(|error| error.failure());
@@ -121,6 +133,18 @@ async fn sealing_keys(app: &App) -> Finding {
     let advice = "Keep every key, and look again in an hour. If a cluster stays on this list, the \
                   key that sealed it is missing from TOUCHPAPER_SEALING_KEY.";
     Err(Failure::new("RotationUnfinished", message, advice))
+}
+
+async fn webhook(app: &App) -> Finding {
+    let store = &app.engine.store;
+    let waiting = store.deliveries().await.map_err(|error| error.failure())?;
+    let Some(oldest) = waiting.first() else { return Ok("no event waits".to_owned()) };
+    let delivery = store.delivery(&oldest.id).await.map_err(|error| error.failure())?;
+    let count = format!("{} events wait", waiting.len());
+    let Some(error) = delivery.and_then(|it| it.error) else { return Ok(count) };
+    let advice =
+        "Mend the receiver, or TOUCHPAPER_WEBHOOK_URL. Each event is tried again within an hour.";
+    Err(Failure::new("WebhookFailing", format!("{count}. {error}"), advice))
 }
 
 /// Asking for a dead letter shows that a queue exists, and takes nothing out of it.

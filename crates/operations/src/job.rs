@@ -30,13 +30,15 @@ pub struct Job<'a> {
     pub scratch: Scratch,
     /// In DER, if the cluster's API has answered during this turn.
     pub served_certificate: Option<Vec<u8>>,
+    /// A machine is still running a command, so its silence says nothing of the cluster yet.
+    pub awaits_command: bool,
 }
 
 impl<'a> Job<'a> {
     pub fn start(app: &'a App, turn: &'a mut Turn) -> Self {
         let scratch = turn.record.running().current().map(|run| run.scratch.clone());
         let (applied, scratch) = (turn.record.applied.clone(), scratch.unwrap_or_default());
-        Self { app, applied, scratch, turn, served_certificate: None }
+        Self { app, applied, scratch, turn, served_certificate: None, awaits_command: false }
     }
 
     pub fn finish(self, result: &Result<Outcome, Error>) {

@@ -3,7 +3,9 @@
 
 pub mod access;
 mod app;
+pub mod audit;
 mod blocking;
+pub mod borrowing;
 mod bounds;
 pub mod cost;
 pub mod deployments;
@@ -41,10 +43,14 @@ pub use requests::{NO_UID, Plan, invalid, read_uid};
 pub use settings::{ANY_VAULT, Settings, SignIn, names as setting};
 
 pub const API_PREFIX: &str = "/api/v1";
+pub const REQUESTS_QUEUE: &str = "requests";
 pub const EVENTS_QUEUE: &str = "events";
 
 /// The queues that trigger a function.
 pub fn trigger_queues() -> impl Iterator<Item = &'static str> {
     let phases = touchpaper_plan::Phase::ALL.map(|phase| phase.name());
-    ["requests"].into_iter().chain(phases).chain([touchpaper_engine::TEND_QUEUE])
+    [REQUESTS_QUEUE]
+        .into_iter()
+        .chain(phases)
+        .chain([touchpaper_engine::TEND_QUEUE, touchpaper_engine::WEBHOOK_QUEUE])
 }

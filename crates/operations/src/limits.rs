@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use http::StatusCode;
 use touchpaper_blueprint::{Inputs, demand};
 use touchpaper_cluster::{Cap, Cluster, Failure, Secrets, ServiceLimits, limit_exceeded};
 use touchpaper_engine::{Error, Owner, Record};
@@ -174,12 +173,21 @@ pub async fn passed_by(
 }
 
 pub fn refuse(problems: Vec<Failure>) -> Result<(), RequestError> {
-    let Some(first) = problems.first().cloned() else { return Ok(()) };
-    let failure = if problems.len() == 1 {
-        first
-    } else {
-        let message = format!("The request passes {} of the service's limits.", problems.len());
-        Failure::new(&first.code, message, "Each is in `details`.").with_details(problems)
-    };
-    Err(RequestError::Refused(StatusCode::FORBIDDEN, failure))
+    RequestError::forbid(problems, |count| {
+        format!("The request passes {count} of the service's limits.")
+    })
+}
+
+/// Announces the cluster's load under another owner, or gives the limits that this would pass.
+pub async fn passed_by_transfer(
+    app: &App,
+    record: &Record,
+    owner: Option<&Owner>,
+) -> Result<Vec<Failure>, Error> {
+    let (cap, load) = (app.engine.limits.owner, record.applied.bill.load());
+    if cap == Cap::default() || crate::pools::is_same_owner(record.owner.as_ref(), owner) {
+        return Ok(Vec::new());
+    }
+    let judge = |others| over("owner", cap, (load, Load::default()), others);
+    app.engine.announce_load(record, (owner, load), judge).await
 }

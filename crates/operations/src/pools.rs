@@ -1,8 +1,8 @@
 //! Carries out what a pool has decided.
 
-use touchpaper_cluster::{Cap, Failure, Overrides};
+use touchpaper_cluster::{Failure, Overrides};
 use touchpaper_engine::pools::{Chore, Member, Pool};
-use touchpaper_engine::{Error, Owner, Record};
+use touchpaper_engine::{Caller, Error, Owner, Record};
 use touchpaper_plan::Load;
 
 use crate::app::App;
@@ -34,8 +34,9 @@ pub async fn tend(app: &App, name: &str) -> Result<(), Error> {
 async fn create(app: &App, pool: &Pool, member: &Member) -> Result<(), Error> {
     let created = async {
         let overrides = Overrides { name: Some(member.name.clone()), ..Overrides::default() };
-        let document =
-            requests::read_file(app, &app.engine.pool_file(pool)?, overrides, None).await?;
+        // What the file names was held against its sender's allowances when it was applied.
+        let (file, caller) = (app.engine.pool_file(pool)?, Caller::trusted("pool"));
+        let document = requests::read_file(app, &file, overrides, (None, &caller)).await?;
         Ok(app.engine.create_member(pool, member, &requests::submission(app, document)).await?)
     };
     match created.await {
@@ -74,14 +75,8 @@ pub(crate) async fn hand_over(
     let Some(claim) = member.claim.as_ref().filter(|_| !member.is_unwanted) else {
         return Ok(Ok(None));
     };
-    let (cap, owner) = (app.engine.limits.owner, claim.owner.as_ref());
     let admit = |record: Record| async move {
-        if cap == Cap::default() || is_same_owner(record.owner.as_ref(), owner) {
-            return Ok(Vec::new());
-        }
-        let load = record.applied.bill.load();
-        let judge = |others| limits::over("owner", cap, (load, Load::default()), others);
-        app.engine.announce_load(&record, (owner, load), judge).await
+        limits::passed_by_transfer(app, &record, claim.owner.as_ref()).await
     };
     app.engine.hand_over(member, claim, admit).await
 }

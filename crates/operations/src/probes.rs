@@ -41,7 +41,7 @@ pub async fn ask(job: &mut Job<'_>, probe: &Probe) -> Result<Finding, Error> {
     let answers = match answers(job, &check).await? {
         Ok(answers) => answers,
         Err(silence) => {
-            let health = job.scratch.pending.is_none().then_some(Health::Unreachable);
+            let health = (!job.awaits_command).then_some(Health::Unreachable);
             return Ok(Finding { health, awaited: Some(silence), needs_repair: false });
         }
     };

@@ -23,6 +23,7 @@ pub async fn ask(
         Some(Progress::Running { .. }) => None,
         None => start(job, ids, script).await?,
     };
+    job.awaits_command |= job.scratch.pending.is_some();
     // While the script runs again, the step keeps showing what its last answer said was missing.
     // That is also the best text for the error at the deadline.
     let last = job.run().and_then(|step| step.waiting_for.clone());
@@ -48,6 +49,7 @@ async fn start(
         Ok(operation) => job.scratch.pending = Some(operation),
         // It is stopped, or still runs a command whose address was lost.
         Err(error) if error.status == Some(409) && error.reaction() == Reaction::Fail => {
+            job.awaits_command = error.has_code("Conflict");
             return Ok(Some(error));
         }
         Err(error) => return Err(error.into()),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use names::*;
-use touchpaper_azure::{Cloud, Identity};
-use touchpaper_cluster::{Failure, ServiceLimits};
+use touchpaper_azure::{Cloud, Identity, Webhook};
+use touchpaper_cluster::{Allowances, Failure, ServiceLimits};
 use touchpaper_engine::Keys;
 
 pub mod names {
@@ -19,6 +19,9 @@ pub mod names {
     pub const SUBSCRIPTIONS: &str = "TOUCHPAPER_SUBSCRIPTIONS";
     pub const VAULTS: &str = "TOUCHPAPER_VAULTS";
     pub const LIMITS: &str = "TOUCHPAPER_LIMITS";
+    pub const ALLOWED: &str = "TOUCHPAPER_ALLOWED";
+    pub const WEBHOOK_URL: &str = "TOUCHPAPER_WEBHOOK_URL";
+    pub const WEBHOOK_SECRET: &str = "TOUCHPAPER_WEBHOOK_SECRET";
     pub const SIGN_IN: &str = "TOUCHPAPER_SIGN_IN";
     /// The platform sets this one.
     pub const PLATFORM_AUTHENTICATION: &str = "WEBSITE_AUTH_ENABLED";
@@ -86,6 +89,23 @@ impl Settings {
 
     pub fn limits(&self) -> Result<ServiceLimits, Vec<Failure>> {
         self.get(LIMITS).map_or(Ok(ServiceLimits::default()), |it| ServiceLimits::read(it, LIMITS))
+    }
+
+    pub fn allowances(&self) -> Result<Allowances, Vec<Failure>> {
+        self.get(ALLOWED).map_or(Ok(Allowances::default()), |it| Allowances::read(it, ALLOWED))
+    }
+
+    pub fn webhook(&self) -> Result<Option<Webhook>, Failure> {
+        let Some(url) = self.get(WEBHOOK_URL) else { return Ok(None) };
+        let url = Webhook::parse_url(url).ok_or_else(|| {
+            let advice = "Give one that starts with https://; only loopback may take http://. If it is a \
+                Key Vault reference, check that the app's identity may read that secret.";
+            Failure::invalid(WEBHOOK_URL, "It is not a URL that events may be sent to.", advice)
+        })?;
+        let advice = "Set it to `whsec_` followed by the output of `openssl rand -base64 32`.";
+        let webhook = Webhook::new(url, &self.required(WEBHOOK_SECRET, advice)?);
+        let message = "Each secret must be `whsec_`, and then 24 to 64 bytes in base64.";
+        webhook.map(Some).ok_or_else(|| Failure::invalid(WEBHOOK_SECRET, message, advice))
     }
 
     fn list(&self, name: &str) -> Vec<String> {

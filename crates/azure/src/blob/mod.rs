@@ -158,14 +158,30 @@ impl Container {
 
     /// Every page, in order of name.
     pub async fn list(&self, prefix: &str) -> Result<Vec<Listed>> {
-        let options = BlobContainerClientListBlobsOptions {
-            prefix: (!prefix.is_empty()).then(|| prefix.to_owned()),
-            include: Some(vec![ListBlobsIncludeItem::Metadata]),
-            ..Default::default()
-        };
-        let pages = self.container()?.list_blobs(Some(options)).map_err(failed)?;
+        let pages = self.container()?.list_blobs(Some(listing(prefix))).map_err(failed)?;
         let blobs: Vec<BlobItem> = pages.try_collect().await.map_err(failed)?;
         blobs.into_iter().map(listed).collect()
+    }
+
+    /// At most `size` blobs from the marker `start` on, and the next page's marker. An empty marker is
+    /// the first page's.
+    pub async fn list_page(
+        &self,
+        prefix: &str,
+        start: &str,
+        size: i32,
+    ) -> Result<(Vec<Listed>, Option<String>)> {
+        let options = BlobContainerClientListBlobsOptions {
+            marker: (!start.is_empty()).then(|| start.to_owned()),
+            maxresults: Some(size),
+            ..listing(prefix)
+        };
+        let mut pages = self.container()?.list_blobs(Some(options)).map_err(failed)?.into_pages();
+        let page = pages.try_next().await.map_err(failed)?;
+        let page = page.ok_or_else(|| Error::unexpected("Blob Storage gave no page."))?;
+        let page = page.into_model().map_err(failed)?;
+        let blobs = page.blob_items.into_iter().map(listed).collect::<Result<_>>()?;
+        Ok((blobs, page.next_marker.filter(|it| !it.is_empty())))
     }
 
     /// Has Azure fetch `source_url` in the background. Succeeds if a copy is under way already.
@@ -230,6 +246,14 @@ impl Container {
     fn blob(&self, name: &str) -> Result<BlobClient> {
         let options = BlobClientOptions { client_options: self.options(), ..Default::default() };
         BlobClient::new(self.url(name)?, None, Some(options)).map_err(failed)
+    }
+}
+
+fn listing(prefix: &str) -> BlobContainerClientListBlobsOptions<'static> {
+    BlobContainerClientListBlobsOptions {
+        prefix: (!prefix.is_empty()).then(|| prefix.to_owned()),
+        include: Some(vec![ListBlobsIncludeItem::Metadata]),
+        ..Default::default()
     }
 }
 

@@ -87,18 +87,21 @@ impl Blueprint for DcosBlueprint<'_> {
         let groups = Role::ALL.map(|role| role.group(hosts));
         let sizes: BTreeSet<_> =
             groups.iter().filter(|it| it.count > 0).map(|it| &it.size).collect();
-        let own_image = |role: Role| match role.image(hosts) {
-            Image::Gallery { id } | Image::Managed { id } => Some(id.clone()),
-            _ => None,
-        };
-        let resources: BTreeSet<_> = Role::ALL.into_iter().filter_map(own_image).collect();
         Ok(Prerequisites {
             new_group: Some(self.site().group),
             sizes: sizes.into_iter().cloned().collect(),
-            resources: resources.into_iter().collect(),
+            resources: self.borrowed(submitted)?.into_iter().collect(),
             downloads: if self.software_differs() { self.downloads(submitted) } else { Vec::new() },
             ..Prerequisites::default()
         })
+    }
+
+    fn borrowed(&self, _: &Secrets) -> Result<BTreeSet<String>, Failure> {
+        let own_image = |role: Role| match role.image(&self.config.hosts) {
+            Image::Gallery { id } | Image::Managed { id } => Some(id.clone()),
+            _ => None,
+        };
+        Ok(Role::ALL.into_iter().filter_map(own_image).collect())
     }
 
     fn rendering(

@@ -158,6 +158,12 @@ impl Blueprint for KubernetesBlueprint<'_> {
         })
     }
 
+    fn borrowed(&self, _: &Secrets) -> Result<BTreeSet<String>, Failure> {
+        let named = self.config.existing_resources.iter().cloned();
+        let zone = self.public_name().map(|name| name.zone_id);
+        Ok(named.chain(self.existing_subnet_ids()).chain(zone).collect())
+    }
+
     fn rendering(
         &self,
         _: Render,

@@ -27,7 +27,7 @@ mod vetting;
 mod volumes;
 mod waking;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -115,6 +115,10 @@ impl Blueprint for OpenShiftBlueprint<'_> {
 
     fn prerequisites(&self, submitted: &Secrets) -> Result<Prerequisites, Failure> {
         self.needs(submitted)
+    }
+
+    fn borrowed(&self, submitted: &Secrets) -> Result<BTreeSet<String>, Failure> {
+        self.borrowed_ids(submitted)
     }
 
     fn rendering(

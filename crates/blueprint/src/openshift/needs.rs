@@ -6,7 +6,7 @@ use touchpaper_cluster::{Failure, Secrets};
 use touchpaper_plan::Grant;
 
 use super::templates::IDENTITY_PRINCIPAL;
-use super::{OpenShiftBlueprint, installer, steps, uploaded};
+use super::{OpenShiftBlueprint, Summary, installer, steps, uploaded};
 use crate::json::Lookup;
 use crate::{Prerequisites, roles};
 
@@ -27,9 +27,7 @@ impl OpenShiftBlueprint<'_> {
             let bundle = uploaded(submitted)?;
             let summary = self.vet(&bundle)?;
             sizes.extend(bundle.specs().map(|spec| spec.fields.text("/vmSize").to_owned()));
-            resources.extend(
-                [summary.identities, summary.encryption_sets, summary.images].into_iter().flatten(),
-            );
+            resources.extend(summary.borrowed());
             (bundle.login, config.resource_group.is_none().then_some(summary.group))
         } else {
             self.refuse_what_the_container_cannot_render(submitted)?;
@@ -45,6 +43,24 @@ impl OpenShiftBlueprint<'_> {
             login,
             downloads: Vec::new(),
         })
+    }
+
+    /// Once it is rendered, that includes what its manifests have added to its file.
+    pub(super) fn borrowed_ids(&self, submitted: &Secrets) -> Result<BTreeSet<String>, Failure> {
+        let (config, subscription) = (self.config, self.subscription());
+        let summary = match config.has_bundle {
+            true => Some(Summary::of(self, &uploaded(submitted)?)?),
+            false => self.summary().ok(),
+        };
+        let group = (config.resource_group.iter())
+            .map(|name| format!("/subscriptions/{subscription}/resourceGroups/{name}"));
+        let zones = self.public_names().into_iter().map(|name| name.zone_id);
+        let named = config.existing_resources.iter().cloned().chain(self.existing_subnet_ids());
+        Ok(named
+            .chain(group)
+            .chain(zones)
+            .chain(summary.iter().flat_map(Summary::borrowed))
+            .collect())
     }
 
     fn refuse_unreachable_api(&self) -> Result<(), Failure> {

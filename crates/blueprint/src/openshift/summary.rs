@@ -88,6 +88,11 @@ impl Summary {
         Ok(summary)
     }
 
+    /// The ids of the user's resources that the machines use.
+    pub fn borrowed(&self) -> impl Iterator<Item = String> {
+        [&self.identities, &self.encryption_sets, &self.images].into_iter().flatten().cloned()
+    }
+
     /// `<infraID>-<suffix>`, the form of nearly every name that the manifests expect.
     pub fn name(&self, suffix: &str) -> String {
         format!("{}-{suffix}", self.infra_id)

@@ -6,15 +6,16 @@ use touchpaper_cluster::Failure;
 use touchpaper_plan::Step;
 
 use super::{Claim, Member, MemberState, Origin, Pool};
-use crate::caller::Caller;
+use crate::caller::{Caller, Owner};
 use crate::decision::Decide;
 use crate::engine::{Engine, WRITE_TRIES};
-use crate::events::Level;
 use crate::outcome::Error;
 use crate::record::{Record, later};
 use crate::requests::{Action, Request};
 use crate::store::Stored;
 use crate::submissions::Submission;
+
+const ACTOR: &str = "pool";
 
 impl Engine {
     /// Makes the member's record, unless it has one. A fatal error says that it never can.
@@ -24,7 +25,7 @@ impl Engine {
         member: &Member,
         submission: &Submission,
     ) -> Result<(), Error> {
-        let caller = Caller { identity: pool.owner.clone(), ..Caller::TRUSTED };
+        let caller = Caller { identity: pool.owner.clone(), ..Caller::trusted(ACTOR) };
         let request = Request::new(caller, self.now());
         let mut record = self.draft(member.uid.clone(), submission, &request).await?;
         record.pool = Some(Origin { name: pool.spec.name.clone(), claim: None });
@@ -67,7 +68,8 @@ impl Engine {
             record.owner.clone_from(&claim.owner);
             record.expires_at = claim.ttl_seconds.map(|ttl| later(now, Duration::from_secs(ttl)));
             record.upkeep.schedule_heeded_at = Some(now);
-            record.events.add(now, Level::Info, None, &format!("Claimed as {}.", claim.id));
+            let actor = claim.owner.as_ref().map_or(ACTOR, Owner::label);
+            record.events.add_request(now, Some(actor), &format!("Claimed as {}.", claim.id));
             if self.store.write(&record, Some(&etag), now).await?.is_some() {
                 return Ok(Ok(Some(record)));
             }
@@ -79,7 +81,7 @@ impl Engine {
     pub async fn switch_member(&self, member: &Member, decide: &Decide<'_>) -> Result<(), Error> {
         let switch = |record: &mut Record| {
             let now = self.now();
-            let request = Request::new(Caller::TRUSTED, now);
+            let request = Request::new(Caller::trusted(ACTOR), now);
             record.is_spare() && record.apply(&Action::Decide(decide), &request, now) == Ok(true)
         };
         self.change_member(member, switch).await
@@ -94,7 +96,7 @@ impl Engine {
         let is_cancelled = member.claim.as_ref().is_some_and(|claim| claim.is_cancelled);
         let destroy = |record: &mut Record| {
             let now = self.now();
-            let request = Request::new(Caller::TRUSTED, now);
+            let request = Request::new(Caller::trusted(ACTOR), now);
             // With an expiry, a destroy that fails is tried again every hour.
             record.expires_at = Some(now);
             (record.is_spare() || is_cancelled)

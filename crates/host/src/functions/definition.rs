@@ -16,6 +16,9 @@ pub struct Definition {
 }
 
 pub struct HttpFunction {
+    pub name: String,
+    /// The names of its trigger and its reply, if a second output keeps requests from passing through.
+    pub envelope: Option<(String, String)>,
     pub route: Route,
     /// Empty allows every method.
     pub methods: Vec<String>,
@@ -55,6 +58,13 @@ struct Binding {
 #[serde(deny_unknown_fields)]
 enum Kind {
     Http {},
+    /// An output that a function declares and may never set.
+    Blob {
+        #[serde(rename = "path")]
+        _path: String,
+        #[serde(rename = "connection")]
+        _connection: String,
+    },
     HttpTrigger {
         auth_level: Option<AuthLevel>,
         route: Option<String>,
@@ -100,6 +110,8 @@ impl Definition {
             }
             definition.add(name, json).map_err(invalid)?;
         }
+        // The host knows no precedence of routes, and tries the functions in the order of their names.
+        definition.http.sort_by_key(|function| function.name.to_uppercase());
         Ok(definition)
     }
 
@@ -116,23 +128,26 @@ impl Definition {
     fn add(&mut self, name: &str, json: &str) -> Result<(), String> {
         let FunctionJson { bindings } = serde_json::from_str(json).map_err(|e| e.to_string())?;
         bindings.iter().try_for_each(check_binding)?;
+        let (blobs, bindings): (Vec<_>, Vec<_>) =
+            bindings.into_iter().partition(|binding| matches!(binding.kind, Kind::Blob { .. }));
         let (outputs, triggers): (Vec<_>, Vec<_>) =
             bindings.into_iter().partition(|binding| matches!(binding.kind, Kind::Http {}));
         let Ok([Binding { name: binding, kind, .. }]) = <[_; 1]>::try_from(triggers) else {
             return Err("a function needs exactly one trigger".into());
         };
         let name = name.to_owned();
-        match (kind, outputs.len()) {
-            (Kind::HttpTrigger { auth_level, route, methods }, 1) => {
+        match (kind, &outputs[..], blobs.len()) {
+            (Kind::HttpTrigger { auth_level, route, methods }, [reply], others) => {
                 if !self.host.custom_handler.enable_proxying_http_request {
                     return Err("it needs enableProxyingHttpRequest in host.json".into());
                 }
                 let prefix = &self.host.extensions.http.route_prefix;
-                let route = Route::parse(&format!("{prefix}/{}", route.unwrap_or(name)))?;
+                let route = Route::parse(&format!("{prefix}/{}", route.as_ref().unwrap_or(&name)))?;
                 let needs_key = auth_level != Some(AuthLevel::Anonymous);
-                self.http.push(HttpFunction { route, methods, needs_key });
+                let envelope = (others > 0).then(|| (binding, reply.name.clone()));
+                self.http.push(HttpFunction { name, envelope, route, methods, needs_key });
             }
-            (Kind::ServiceBusTrigger { queue_name, connection, data_type }, 0) => {
+            (Kind::ServiceBusTrigger { queue_name, connection, data_type }, [], 0) => {
                 if connection != bus::CONNECTION {
                     return Err(format!("connection must be {:?}", bus::CONNECTION));
                 }
@@ -140,7 +155,7 @@ impl Definition {
                 let queue = self.free_queue(&queue_name)?;
                 self.queues.push(QueueFunction { name, binding, queue, binary });
             }
-            (Kind::TimerTrigger { schedule }, 0) => {
+            (Kind::TimerTrigger { schedule }, [], 0) => {
                 let schedule = parse_schedule(&schedule)?;
                 self.timers.push(TimerFunction { name, binding, schedule });
             }
@@ -164,7 +179,7 @@ impl Definition {
 }
 
 fn check_binding(Binding { name, direction, kind }: &Binding) -> Result<(), String> {
-    let expected = if matches!(kind, Kind::Http {}) { "out" } else { "in" };
+    let expected = if matches!(kind, Kind::Http {} | Kind::Blob { .. }) { "out" } else { "in" };
     let is_return = name == "$return" && expected == "out";
     if direction != expected {
         Err(format!("the direction of {name:?} must be {expected:?}"))

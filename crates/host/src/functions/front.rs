@@ -10,7 +10,7 @@ use axum::{
 };
 use http::{HeaderMap, StatusCode, request::Parts};
 
-use super::{Handler, definition::HttpFunction, handler};
+use super::{Handler, definition::HttpFunction, envelope, handler};
 use crate::{Host, wire};
 
 const MAX_BODY_BYTES: usize = 104_857_600;
@@ -28,7 +28,8 @@ pub async fn serve(
 ) -> Result<Response, StatusCode> {
     let (mut request, body) = request.into_parts();
     let function = host.0.app.http.iter().find(|function| takes(function, &request));
-    if function.ok_or(StatusCode::NOT_FOUND)?.needs_key && !has_key(&key, &request) {
+    let (function, has_key) = (function.ok_or(StatusCode::NOT_FOUND)?, has_key(&key, &request));
+    if function.needs_key && !has_key {
         return Err(StatusCode::UNAUTHORIZED);
     }
     let body = wire::read_body(body, MAX_BODY_BYTES).await.map_err(|unread| match unread {
@@ -37,12 +38,18 @@ pub async fn serve(
     })?;
 
     remove_hop_headers(&mut request.headers);
-    handler::stamp(&mut request.headers, host.state().random.guid());
-    let mut response =
-        handler.call(http::Request::from_parts(request, body)).await.map_err(|cause| {
-            tracing::warn!("the handler did not answer: {cause}");
-            StatusCode::BAD_GATEWAY
-        })?;
+    let mut request = http::Request::from_parts(request, body);
+    if let Some((trigger, _)) = &function.envelope {
+        request = envelope::wrap(&function.name, trigger, &request, has_key)?;
+    }
+    handler::stamp(request.headers_mut(), host.state().random.guid());
+    let mut response = handler.call(request).await.map_err(|cause| {
+        tracing::warn!("the handler did not answer: {cause}");
+        StatusCode::BAD_GATEWAY
+    })?;
+    if let Some((_, reply)) = &function.envelope {
+        response = envelope::unwrap(reply, &response).ok_or(StatusCode::INTERNAL_SERVER_ERROR)?;
+    }
     remove_hop_headers(response.headers_mut());
     Ok(response.map(Body::from))
 }

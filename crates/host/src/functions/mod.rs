@@ -3,6 +3,7 @@
 mod app;
 mod definition;
 mod dispatch;
+mod envelope;
 mod front;
 mod handler;
 mod invocation;

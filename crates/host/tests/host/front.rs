@@ -1,6 +1,8 @@
 //! The front door.
 
-use crate::rig::{Recorder, Rig, call, request};
+use serde_json::json;
+
+use crate::rig::{Recorder, Rig, app, call, http, request};
 
 #[tokio::test]
 async fn the_key_is_needed_in_a_header_or_the_query() {
@@ -48,4 +50,29 @@ async fn a_body_past_the_cap_is_refused() {
     let request = request("POST", "/api/v1", &[("x-functions-key", &rig.host.function_key())], "");
     let large = request.map(|_| vec![0; 104_857_601].into());
     assert_eq!(call(&rig.host.front_router(Recorder::new()), large).await.status, 413);
+}
+
+#[tokio::test]
+async fn routes_are_tried_by_name_and_a_second_output_wraps_the_request() {
+    let mut page = http("v1/page");
+    page[0]["authLevel"] = "anonymous".into();
+    let blob =
+        json!({"type": "blob", "direction": "out", "name": "b", "path": "a/b", "connection": "c"});
+    page.as_array_mut().unwrap().push(blob);
+    for (name, is_reached) in [("Another", true), ("page", false)] {
+        let rig =
+            Rig::open(app(&[(name, page.clone()), ("api", http("v1/{*rest}"))]), None).unwrap();
+        let (handler, key) = (Recorder::new(), rig.host.function_key());
+        let door = rig.host.front_router(handler.clone());
+        for key in ["wrong", &key].into_iter().filter(|it| is_reached || *it == "wrong") {
+            let reply =
+                call(&door, request("GET", "/api/v1/page", &[("x-functions-key", key)], "")).await;
+            // The recorder sets no output, which fails the invocation.
+            assert_eq!(reply.status, if is_reached { 500 } else { 401 });
+        }
+        let payloads = handler.payloads();
+        let known =
+            payloads.iter().map(|it| it["Data"]["req"]["Identities"][0]["IsAuthenticated"] == true);
+        assert_eq!(Vec::from_iter(known), if is_reached { vec![false, true] } else { Vec::new() });
+    }
 }

@@ -8,7 +8,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use touchpaper_cluster::Failure;
-use touchpaper_engine::{Caller, Error, InboxEntry, Owner, Record, Refusal, Request, State, later};
+use touchpaper_engine::{
+    AuditEntry, AuditKey, AuditResult, Caller, Entrance, Error, InboxEntry, Owner, Record, Refusal,
+    Request, State, later,
+};
 
 pub use self::action::FILE_ACTIONS;
 use self::action::Message;
@@ -16,7 +19,9 @@ use crate::app::App;
 use crate::requests::RequestError;
 
 /// A refusal repeats the sender's words only this far.
-pub const ECHOED_CHARS: usize = 80;
+const ECHOED_CHARS: usize = 80;
+/// Service Bus does not say who has sent a message.
+const ACTOR: &str = "queue";
 /// How long a message is tried again after errors that may pass, before it is refused.
 const PATIENCE: Duration = Duration::from_mins(30);
 
@@ -39,10 +44,8 @@ pub async fn receive(
     let sent_at = sent_at.unwrap_or(now);
     // An invocation by hand has no number, and so no place in the order.
     let Some(number) = number else {
-        return match carry_out(app, &content, sent_at, None).await? {
-            Some(failure) => refuse(app, content, sent_at, failure).await,
-            None => Ok(()),
-        };
+        let refusal = carry_out(app, &content, sent_at, None).await?;
+        return conclude(app, content, (sent_at, None), refusal).await;
     };
     let message = Message::read(&content.text).ok();
     let entry = InboxEntry {
@@ -91,10 +94,8 @@ pub async fn apply_waiting(app: &App, name: &str) -> Result<(), Error> {
         };
         // If another worker has closed the entry, no refusal is recorded: that worker may have
         // applied this message and the next, and only that made this try fail.
-        if let Some(failure) = refusal
-            && engine.read_entry(entry).await?.is_some()
-        {
-            refuse(app, content, entry.sent_at, failure).await?;
+        if refusal.is_none() || engine.read_entry(entry).await?.is_some() {
+            conclude(app, content, (entry.sent_at, Some(entry.number)), refusal).await?;
         }
         engine.close_entry(entry).await?;
     }
@@ -159,7 +160,7 @@ async fn carry_out(
         // Whoever may send to the queue is trusted, and may name whom a new cluster is for.
         let identity =
             message.fields.optional("owner").map(|id| Owner { id: echo(id), name: None });
-        let request = Request::new(Caller { identity, ..Caller::TRUSTED }, sent_at);
+        let request = Request::new(Caller { identity, ..Caller::trusted(ACTOR) }, sent_at);
         let request = Request { id: Some(content.id.clone()), number, ..request };
         // Boxed, because an unoptimised build copies this large future into each caller's frame.
         Box::pin(message.carry_out(app, &request)).await
@@ -173,19 +174,40 @@ async fn carry_out(
     }
 }
 
-async fn refuse(
-    app: &App,
-    content: Content,
-    sent_at: OffsetDateTime,
-    error: Failure,
-) -> Result<(), Error> {
-    let message = Message::read(&content.text).ok();
-    let [action, name] =
-        message.map_or([None, None], |it| [it.action, it.name].map(|it| it.as_deref().map(echo)));
-    app.engine.store.refuse(Refusal { message_id: content.id, sent_at, action, name, error }).await
+/// Records a message that never reached its function.
+pub async fn refuse_undelivered(app: &App, refusal: Refusal, text: String) -> Result<(), Error> {
+    let content = Content { id: refusal.message_id, text };
+    conclude(app, content, (refusal.sent_at, None), Some(refusal.error)).await
 }
 
-fn echo(text: &str) -> String {
+/// Enters the message in the audit log, and keeps any refusal for its sender. Safe to repeat.
+async fn conclude(
+    app: &App,
+    content: Content,
+    (sent_at, number): (OffsetDateTime, Option<u64>),
+    refusal: Option<Failure>,
+) -> Result<(), Error> {
+    let (store, message) = (&app.engine.store, Message::read(&content.text).ok());
+    let action = message.as_ref().and_then(|it| it.action.as_deref()).map(echo);
+    let name = message.as_ref().and_then(|it| it.name.as_deref()).map(echo);
+    if action.as_deref() != Some("plan") {
+        let (caller, verb) = (Caller::trusted(ACTOR), action.as_deref().unwrap_or_default());
+        let mut entry = AuditEntry::new(&caller, Entrance::Queue, verb, sent_at);
+        let subject = message.as_ref().and_then(Message::cluster);
+        entry.pool = subject.as_deref().and_then(|it| it.strip_prefix("pool:")).map(str::to_owned);
+        entry.name = subject.or(name.clone()).filter(|_| entry.pool.is_none());
+        entry.fields = message.map(|it| crate::audit::fields(&it.fields.0)).unwrap_or_default();
+        entry.fields.insert("messageId".to_owned(), echo(&content.id));
+        let result = if refusal.is_some() { AuditResult::Refused } else { AuditResult::Accepted };
+        let key = AuditKey::of_message(sent_at, number, &content.id);
+        store.audit(&key, &entry.ended(result, refusal.as_ref())).await?;
+    }
+    let Some(error) = refusal else { return Ok(()) };
+    store.refuse(Refusal { message_id: content.id, sent_at, action, name, error }).await
+}
+
+/// As much of a sender's words as is kept.
+pub fn echo(text: &str) -> String {
     text.chars().take(ECHOED_CHARS).collect()
 }
 

@@ -65,7 +65,8 @@ async fn change(
         let Some(existing) = existing(app, file, &overrides, &request.caller).await? else {
             return Ok(None);
         };
-        let mut document = admit(app, file, overrides.clone(), Some(&existing)).await?;
+        let mut document =
+            admit(app, file, overrides.clone(), (Some(&existing), &request.caller)).await?;
         let Existing { record: seen, secrets: stored } = &existing;
         let file_counts = match is_upgrade {
             true => keep_for_upgrade(&mut document.cluster, seen, &overrides),
@@ -188,7 +189,7 @@ fn decide(
         steps,
         desired: Some((cluster.clone(), file_counts.clone())),
         secrets: sealed.clone(),
-        access: None,
+        ..Decision::default()
     }))
 }
 

@@ -33,6 +33,19 @@ impl From<Failure> for RequestError {
 }
 
 impl RequestError {
+    /// Refuses with 403 if there is any problem. `summary` words the message for several.
+    pub fn forbid(problems: Vec<Failure>, summary: impl Fn(usize) -> String) -> Result<(), Self> {
+        let failure = match &problems[..] {
+            [] => return Ok(()),
+            [only] => only.clone(),
+            [first, ..] => {
+                Failure::new(&first.code, summary(problems.len()), "Each is in `details`.")
+                    .with_details(problems)
+            }
+        };
+        Err(Self::Refused(StatusCode::FORBIDDEN, failure))
+    }
+
     pub fn not_found(name: &str) -> Self {
         Self::not_found_with_uid(name, None)
     }

@@ -2,6 +2,7 @@
 
 use http::StatusCode;
 use time::OffsetDateTime;
+use touchpaper_azure::ResourceId;
 use touchpaper_blueprint::cluster_api::some_of;
 use touchpaper_cluster::{
     Cluster, Distribution, Document, Failure, Installed, Overrides, Secrets, differences,
@@ -11,7 +12,7 @@ use touchpaper_plan::Applied;
 
 use super::{RequestError, RequestResult, references, result_of};
 use crate::app::App;
-use crate::{blocking, limits};
+use crate::{blocking, borrowing, limits};
 
 /// The cluster that has a file's name.
 pub struct Existing {
@@ -31,9 +32,10 @@ pub async fn admit(
     app: &App,
     file: &[u8],
     overrides: Overrides,
-    existing: Option<&Existing>,
+    (existing, caller): (Option<&Existing>, &Caller),
 ) -> Result<Document, RequestError> {
-    let mut document = read_file(app, file, overrides, existing).await?;
+    // Boxed, because an unoptimised build copies this large future into each caller's frame.
+    let mut document = Box::pin(read_file(app, file, overrides, (existing, caller))).await?;
     if document.pool.is_some() {
         let advice = "Use `touchpaper apply`, or the routes under `/pools`.";
         return Err(
@@ -50,12 +52,12 @@ pub async fn admit(
     Ok(document)
 }
 
-/// Reads a file, and refuses all that this app could tell is wrong without asking ARM.
+/// Reads a file, and refuses what the caller may not name, and all that is wrong without asking ARM.
 pub async fn read_file(
     app: &App,
     file: &[u8],
     mut overrides: Overrides,
-    existing: Option<&Existing>,
+    (existing, caller): (Option<&Existing>, &Caller),
 ) -> Result<Document, RequestError> {
     let existing = existing.filter(|it| !it.record.has_failed_preflight());
     if let Some(Existing { record, secrets }) = existing {
@@ -67,7 +69,7 @@ pub async fn read_file(
     if let Some(default) = app.subscriptions.allowed.first() {
         overrides.defaults.push(("subscription".to_owned(), default.clone()));
     }
-    let document = references::read(app, file, overrides).await?;
+    let document = references::read(app, file, overrides, caller).await?;
     // The bundle of an existing cluster stands in for all that rendering one would need.
     let with_bundle = existing.and_then(|it| it.with_its_bundle(&document));
     let (cluster, secrets, mut problems) = match &with_bundle {
@@ -100,7 +102,28 @@ pub async fn read_file(
             Err(it) => problems.push(Failure::invalid(it.code, it.message, it.advice)),
         }
     }
-    if problems.is_empty() { Ok(document) } else { Err(problems.into()) }
+    if !problems.is_empty() {
+        return Err(problems.into());
+    }
+    if !caller.is_admin() {
+        let added = blocking(|| newly_borrowed(app, (cluster, secrets), existing))?;
+        borrowing::check(app, caller, &added).await?;
+    }
+    Ok(document)
+}
+
+/// A cluster keeps what it has, whoever owns it now.
+fn newly_borrowed(
+    app: &App,
+    (cluster, secrets): (&Cluster, &Secrets),
+    existing: Option<&Existing>,
+) -> Result<Vec<ResourceId>, Failure> {
+    let wanted = app.blueprint(cluster, NO_UID, &Applied::default()).borrowed(secrets);
+    let wanted = wanted.map_err(|it| Failure::invalid(it.code, it.message, it.advice))?;
+    let held = existing.and_then(|Existing { record, secrets }| {
+        app.blueprint_of(record).borrowed(secrets.as_ref().unwrap_or(&Secrets::default())).ok()
+    });
+    Ok(borrowing::added(&wanted, &held.unwrap_or_default()))
 }
 
 /// What a file's omissions stand for. A change to a pool counts once it has ended well, so that the
@@ -180,7 +203,7 @@ async fn submit(
     existing: Option<&Existing>,
     request: &Request,
 ) -> RequestResult {
-    let document = admit(app, file, overrides, existing).await?;
+    let document = admit(app, file, overrides, (existing, &request.caller)).await?;
     let with_bundle = existing.and_then(|it| it.with_its_bundle(&document));
     let submission = submission(app, document);
     if existing.is_none_or(|it| it.record.has_failed_preflight()) {

@@ -17,6 +17,7 @@ mod repair;
 mod retry;
 mod revoke;
 mod scale;
+mod transfer;
 
 use futures::future::BoxFuture;
 use http::StatusCode;
@@ -35,6 +36,7 @@ pub(crate) use self::install::{read_file, submission};
 pub use self::plan::{Plan, plan, plan_upgrade};
 pub use self::power::{decide_power, power_step};
 pub use self::proposal::Change;
+pub use self::transfer::read_owner;
 use crate::app::App;
 
 /// The record, and whether this request changed it.
@@ -52,6 +54,7 @@ pub const VERBS: &[Verb] = &[
     backup::BACKUP,
     backup::RESTORE,
     revoke::VERB,
+    transfer::VERB,
 ];
 
 pub struct Verb {

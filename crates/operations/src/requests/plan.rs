@@ -119,7 +119,7 @@ async fn plan_of(
     is_upgrade: bool,
 ) -> Result<Plan, RequestError> {
     let existing = existing(app, file, &overrides, caller).await?;
-    let document = admit(app, file, overrides.clone(), existing.as_ref()).await?;
+    let document = admit(app, file, overrides.clone(), (existing.as_ref(), caller)).await?;
     plan_document(app, document, existing, (caller, is_upgrade.then_some(&overrides))).await
 }
 

@@ -10,7 +10,7 @@ use touchpaper_cluster::{
     Cap, Difference, Document, Failure, Overrides, differences, limits as most,
 };
 use touchpaper_engine::pools::{Chore, Claim, Pool};
-use touchpaper_engine::{Caller, Record, Request};
+use touchpaper_engine::{Caller, Owner, Record, Request};
 use touchpaper_plan::Load;
 
 use super::plan::plan_document;
@@ -59,7 +59,7 @@ fn may_control(pool: &Pool, caller: &Caller, why: &str) -> Result<(), RequestErr
     if caller.stands_for(pool.owner.as_ref()) {
         return Ok(());
     }
-    let owner = pool.owner.as_ref().map_or("the admins", |it| it.name.as_deref().unwrap_or(&it.id));
+    let owner = pool.owner.as_ref().map_or("the admins", Owner::label);
     let message = format!("The pool {} belongs to {owner}{why}.", pool.spec.name);
     let failure = Failure::new("NotYourPool", message, "Ask its owner or an admin.");
     Err(RequestError::Refused(StatusCode::FORBIDDEN, failure))
@@ -69,8 +69,9 @@ async fn read(
     app: &App,
     file: &[u8],
     overrides: Overrides,
+    caller: &Caller,
 ) -> Result<(Spec, Document), RequestError> {
-    let document = read_file(app, file, overrides, None).await?;
+    let document = Box::pin(read_file(app, file, overrides, (None, caller))).await?;
     let advice = "Add `kind: ClusterPool`, or use the routes under `/clusters`.";
     let spec = document
         .pool
@@ -91,7 +92,7 @@ pub async fn apply(
     overrides: Overrides,
     request: &Request,
 ) -> Result<(Pool, bool), RequestError> {
-    let (spec, document) = read(app, file, overrides).await?;
+    let (spec, document) = read(app, file, overrides, &request.caller).await?;
     let (name, caller, engine) = (&spec.name, &request.caller, &app.engine);
     let file = document.cluster_file().to_string().into_bytes();
     let is_same_file = |pool: &Pool| {
@@ -152,7 +153,7 @@ pub async fn plan(
     overrides: Overrides,
     caller: &Caller,
 ) -> Result<Plan, RequestError> {
-    let (spec, document) = read(app, file, overrides).await?;
+    let (spec, document) = read(app, file, overrides, caller).await?;
     let stored = app.engine.store.pool(&spec.name).await?;
     let stored =
         stored.filter(|it| !it.is_destroy_requested && caller.stands_for(it.owner.as_ref()));

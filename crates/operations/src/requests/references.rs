@@ -3,7 +3,7 @@
 use secrecy::ExposeSecret;
 use touchpaper_azure::KeyVault;
 use touchpaper_cluster::{Document, Failure, Origin, Overrides, Reference, VaultSecret};
-use touchpaper_engine::Error;
+use touchpaper_engine::{Caller, Error};
 
 use super::RequestError;
 use crate::app::App;
@@ -15,6 +15,7 @@ pub async fn read(
     app: &App,
     file: &[u8],
     mut overrides: Overrides,
+    caller: &Caller,
 ) -> Result<Document, RequestError> {
     let document = blocking(|| touchpaper_cluster::read(file, &overrides))?;
     if document.references.is_empty() {
@@ -30,6 +31,7 @@ pub async fn read(
     if !problems.is_empty() {
         return Err(problems.into());
     }
+    crate::borrowing::check_secrets(app, caller, &wanted)?;
     let vaults = KeyVault::new(app.cloud, app.credential.clone(), &app.seams);
     for (reference, VaultSecret { vault, name, version, .. }) in wanted {
         match vaults.secret(vault, name, version.as_deref()).await.map_err(Error::Azure) {

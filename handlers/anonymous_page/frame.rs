@@ -1,32 +1,25 @@
 //! What every page has around its content. It needs nothing from any other address.
 
+use std::collections::BTreeMap;
+
 use aws_lc_rs::digest::{SHA256, digest};
-use axum::response::{Html, IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http::{StatusCode, header};
+use http::StatusCode;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use time::OffsetDateTime;
 use touchpaper_operations::wording::time;
-use url::form_urlencoded::Serializer;
+
+use crate::runtime::Reply;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("refresh.js");
 
 pub struct Frame {
-    pub key: Option<String>,
     pub now: OffsetDateTime,
 }
 
 impl Frame {
-    pub fn link(&self, pairs: &[(&str, &str)]) -> String {
-        let key = self.key.as_deref().map(|key| ("code", key));
-        format!(
-            "?{}",
-            Serializer::new(String::new()).extend_pairs(pairs).extend_pairs(key).finish()
-        )
-    }
-
-    pub fn around(&self, status: StatusCode, title: &str, content: Markup) -> Response {
+    pub fn around(&self, status: StatusCode, title: &str, content: Markup) -> Reply {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -39,11 +32,11 @@ impl Frame {
                 }
                 body {
                     header {
-                        a.home href=(self.link(&[])) { "Touchpaper" }
-                        span #stale hidden { "Cannot refresh" }
+                        a.home href="?" { "Touchpaper" }
                         span #as-of { "As of " (time(self.now)) }
+                        p #stale role="alert" {}
                     }
-                    main { (content) }
+                    main data-status=(status.as_u16()) { (content) }
                     script { (PreEscaped(SCRIPT)) }
                 }
             }
@@ -51,16 +44,26 @@ impl Frame {
         let hash = |text: &str| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes()));
         let policy = format!(
             "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; connect-src 'self'; \
-             img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+             img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
             hash(STYLE),
             hash(SCRIPT),
         );
-        // The page's own address holds the key.
-        let headers = [
-            (header::CONTENT_SECURITY_POLICY, policy.as_str()),
-            (header::REFERRER_POLICY, "no-referrer"),
-            (header::CACHE_CONTROL, "no-store"),
-        ];
-        (status, headers, Html(page.into_string())).into_response()
+        reply(status, ("content-security-policy", policy), page.into_string())
     }
+}
+
+pub fn redirect(address: &str) -> Reply {
+    reply(StatusCode::SEE_OTHER, ("location", address.to_owned()), String::new())
+}
+
+fn reply(status: StatusCode, header: (&'static str, String), body: String) -> Reply {
+    let always = [
+        ("content-type", "text/html; charset=utf-8"),
+        ("referrer-policy", "no-referrer"),
+        ("cache-control", "no-store"),
+        ("x-content-type-options", "nosniff"),
+    ];
+    let mut headers = BTreeMap::from(always.map(|(name, value)| (name, value.to_owned())));
+    headers.extend([header]);
+    Reply { status_code: status.as_u16(), headers, body }
 }
