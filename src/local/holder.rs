@@ -13,7 +13,8 @@ use crate::exit::{Exit, Result};
 use crate::home;
 
 const FILE: &str = "address.json";
-const PING_TIMEOUT: Duration = Duration::from_secs(1);
+/// Windows takes two seconds to refuse a connection, and an ended process must not seem suspended.
+const PING_TIMEOUT: Duration = Duration::from_secs(if cfg!(windows) { 4 } else { 1 });
 /// Several short waits, because one long one would run out while this process is suspended too.
 const PINGS: usize = 4;
 
@@ -64,13 +65,14 @@ impl Holder {
             }
         }
         let (pid, folder) = (holder.pid, folder.display());
-        Err(Exit::failed(
-            "StateInUse",
-            format!("The touchpaper process {pid} holds {folder}, and is suspended."),
-            format!(
+        let advice = match cfg!(windows) {
+            true => format!("End it with `taskkill /F /PID {pid}`. That loses nothing."),
+            false => format!(
                 "Resume it with `fg` or `kill -CONT {pid}`, or end it with `kill -9 {pid}`. Either loses nothing."
             ),
-        ))
+        };
+        let message = format!("The touchpaper process {pid} holds {folder}, and is suspended.");
+        Err(Exit::failed("StateInUse", message, advice))
     }
 
     async fn ping(&self) -> std::io::Result<usize> {
