@@ -45,6 +45,7 @@ mod pairwise;
 mod pairwise_rows;
 mod pointer;
 mod recipes;
+mod release;
 mod samples;
 mod sandbox_kubectl;
 mod sdk;
