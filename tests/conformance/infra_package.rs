@@ -25,7 +25,11 @@ use crate::support::{PATIENCE, isolated, run};
 
 const IDENTITY_HEADER: &str = "proof";
 
+/// `TOUCHPAPER_ZIP` puts a release's zip to the same tests.
 pub static ZIP: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(given) = std::env::var_os("TOUCHPAPER_ZIP") {
+        return fs::canonicalize(given).expect("TOUCHPAPER_ZIP names no file");
+    }
     let zip = Path::new(env!("CARGO_TARGET_TMPDIR")).join("package.zip");
     run(isolated(env!("CARGO_BIN_EXE_touchpaper")).args(["package", "--out"]).arg(&zip))
         .assert_succeeded();
