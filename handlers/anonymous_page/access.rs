@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use http::header::COOKIE;
 use maud::{Markup, html};
+use touchpaper_engine::{AuditEntry, AuditResult, Entrance};
 use touchpaper_operations::{API_PREFIX, App, SignIn};
 use url::form_urlencoded::Serializer;
 
+use crate::api::key_holder;
 use crate::runtime::Visit;
 
 pub const LONGEST_PASS: Duration = Duration::from_hours(12);
@@ -37,8 +39,9 @@ pub enum Denial {
     Ended,
 }
 
-pub fn judge(app: &App, visit: &Visit) -> Admission {
-    let (pass, denial) = match credential(app, visit) {
+pub async fn judge(app: &App, visit: &Visit) -> Admission {
+    let is_browser = visit.headers.get("sec-fetch-mode").is_some_and(|it| it == "navigate");
+    let (pass, denial) = match credential(app, visit, is_browser).await {
         Ok(pass) => (pass, None),
         Err(denial) => (None, Some(denial)),
     };
@@ -47,7 +50,6 @@ pub fn judge(app: &App, visit: &Visit) -> Admission {
         let secure = if is_loopback { "" } else { "; Secure" };
         format!("{}={pass}; Path={}; HttpOnly; SameSite=Lax{secure}", cookie_name(visit), path())
     });
-    let is_browser = visit.headers.get("sec-fetch-mode").is_some_and(|it| it == "navigate");
     let is_secret = |key: &str| CREDENTIALS.iter().any(|it| it.eq_ignore_ascii_case(key));
     let has_secret = visit.url.query_pairs().any(|(key, _)| is_secret(&key));
     let redirect =
@@ -63,7 +65,7 @@ pub fn judge(app: &App, visit: &Visit) -> Admission {
 }
 
 /// Gives the pass to keep in a cookie, if that is new.
-fn credential(app: &App, visit: &Visit) -> Result<Option<String>, Denial> {
+async fn credential(app: &App, visit: &Visit, is_browser: bool) -> Result<Option<String>, Denial> {
     let check = |pass: &str| match app.engine.pass_life(pass) {
         None => Err(Denial::WrongLink),
         Some(Duration::ZERO) => Err(Denial::Ended),
@@ -74,19 +76,38 @@ fn credential(app: &App, visit: &Visit) -> Result<Option<String>, Denial> {
     }
     // The platform checks no token on this path, so a header that names a caller proves nothing.
     match (visit.has_key, app.sign_in) {
-        (true, SignIn::Keys) => return Ok(app.engine.issue_pass(LONGEST_PASS).ok().map(|it| it.0)),
+        (true, SignIn::Keys) if is_browser => return Ok(pass_for_the_key(app).await),
+        (true, SignIn::Keys) => return Ok(None),
         (true, SignIn::Entra) => return Err(Denial::KeyAlone),
         _ if visit.parameter("code").is_some() => return Err(Denial::WrongKey),
         _ => {}
     }
     let denied = visit.parameter("denied");
-    if let Some(denial) = Denial::ALL.into_iter().find(|it| Some(it.word()) == denied.as_deref()) {
-        return Err(denial);
-    }
+    let denied = Denial::ALL.into_iter().find(|it| Some(it.word()) == denied.as_deref());
     let (name, headers) = (cookie_name(visit), visit.headers.get_all(COOKIE));
     let mut cookies = headers.iter().flat_map(|it| it.to_str().unwrap_or_default().split(';'));
     let pass = cookies.find_map(|it| it.trim().strip_prefix(&name)?.strip_prefix('='));
-    check(pass.ok_or(Denial::Nothing)?).map(|()| None).map_err(|_| Denial::Ended)
+    match (pass.map(check), denied) {
+        // Whoever tries a key wants to know whether it is right.
+        (_, Some(Denial::WrongKey)) => Err(Denial::WrongKey),
+        (Some(Ok(())), _) => Ok(None),
+        (_, Some(denial)) => Err(denial),
+        (Some(Err(_)), None) => Err(Denial::Ended),
+        (None, None) => Err(Denial::Nothing),
+    }
+}
+
+/// A browser keeps a pass in place of the key. Without a sealing key, it sees the page once.
+async fn pass_for_the_key(app: &App) -> Option<String> {
+    let (engine, (pass, _)) = (&app.engine, app.engine.issue_pass(LONGEST_PASS).ok()?);
+    let entry = AuditEntry::new(&key_holder(), Entrance::Http, "page", engine.now());
+    app.prepare().await.ok()?;
+    engine
+        .store
+        .audit(&engine.new_audit_key(), &entry.ended(AuditResult::Accepted, None))
+        .await
+        .ok()?;
+    Some(pass)
 }
 
 /// A browser keeps one set of cookies for all the ports of a host.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use maud::{Markup, html};
 use touchpaper_engine::{Error, Overview, Refusal, Store};
 use touchpaper_operations::App;
@@ -20,7 +20,7 @@ const READS_AT_ONCE: usize = 16;
 
 pub async fn page(app: &App, frame: &Frame, selection: &Selection) -> Result<Markup, Error> {
     let store = &app.engine.store;
-    let (fleet, mut spend, (pools, damaged_pools), refusals) =
+    let (fleet, (mut spend, _), (pools, damaged_pools), refusals) =
         futures::try_join!(store.fleet(frame.now), store.spend(), pools(store), refusals(store))?;
     spend.read(&fleet.clusters, frame.now);
     let (chart, attention) =
@@ -54,8 +54,10 @@ async fn refusals(store: &Store) -> Result<(usize, Vec<Refusal>), Error> {
     let keys = store.refusal_keys().await?;
     let (count, read) = (keys.len(), |key: String| async move { store.refusal(&key).await });
     let reads = stream::iter(keys.into_iter().take(REFUSALS_SHOWN)).map(read);
-    let latest: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
-    Ok((count, latest.into_iter().flatten().collect()))
+    let mut latest: Vec<_> = reads.buffered(READS_AT_ONCE).collect().await;
+    // A damaged one is counted, and hides nothing else.
+    latest.retain(|read| !matches!(read, Err(Error::Fatal(_))));
+    Ok((count, latest.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?))
 }
 
 fn totals(clusters: &[Overview], attention: &Attention, chart: &Chart, refusals: usize) -> Markup {

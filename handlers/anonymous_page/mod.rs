@@ -27,7 +27,7 @@ use crate::view::ClusterView;
 
 pub async fn run(app: &App, visit: Visit) -> Reply {
     let frame = Frame { now: app.engine.now() };
-    let admission = access::judge(app, &visit);
+    let admission = access::judge(app, &visit).await;
     let mut reply = match (&admission.redirect, admission.denial) {
         (Some(address), _) => frame::redirect(address),
         (_, Some(denial)) => frame.around(StatusCode::UNAUTHORIZED, "No access", denial.page(app)),

@@ -40,7 +40,8 @@ impl Supplied {
         if let Some(owner) = owner.map(|it| requests::read_owner(&it, caller)).transpose()? {
             if !caller.stands_for(Some(&owner)) {
                 let message = format!("Your token does not name {} among your groups.", owner.id);
-                let advice = "Name a security group that you are in. If you have just joined it, sign in again.";
+                let advice = "Name a security group that you are in. If you have just joined it, sign in again. \
+                    Entra names no group of a user who is in more than 200.";
                 let failure = Failure::new("NotYourGroup", message, advice).at("owner");
                 return Err(Refusing::new(StatusCode::FORBIDDEN, failure));
             }

@@ -60,9 +60,7 @@ impl Gate {
         let (parts, body) = response.into_parts();
         let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
         let entry = ended(entry, parts.status, &serde_json::from_slice(&body).unwrap_or_default());
-        if let Err(error) = engine.store.audit(&key, &entry).await {
-            tracing::error!(%error, action, "a request's result is missing from the audit log");
-        }
+        engine.store.audit_result(&key, &entry).await;
         Ok(Response::from_parts(parts, body.into()))
     }
 

@@ -28,6 +28,7 @@ use touchpaper_operations::{API_PREFIX, App};
 use tracing::Instrument;
 
 use self::extract::Refusing;
+pub use self::sign_in::key_holder;
 
 pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     let routes = routes::all()

@@ -43,7 +43,7 @@ pub async fn run(app: &App) -> Result<(), Error> {
         tracing::error!(waiting, "webhook is behind");
     }
     if is_hourly_tick(now.minute()) {
-        if let Err(error) = engine.store.note_spend(now).await {
+        if let Err(error) = engine.store.note_spend_of_all(now).await {
             tracing::error!(%error, "the fleet's spend was not noted");
         }
         engine.erase_orphaned_secrets().await?;

@@ -7,9 +7,10 @@ use touchpaper_azure::{
     ContainerState, DeploymentState, PullSpec, Registry, ResourceId, SasPermission,
 };
 use touchpaper_blueprint::openshift::installer::{self, Images};
-use touchpaper_blueprint::{BlobName, Rendered};
+use touchpaper_blueprint::{BlobName, OWNER_KEY, Rendered};
 use touchpaper_cluster::{Failure, Secrets, Wait};
 use touchpaper_engine::{Error, Level, Outcome};
+use touchpaper_operations::destroy::has;
 use touchpaper_operations::job::{Job, SOON};
 use touchpaper_operations::{SignIn, borrowing, deployments, diagnosis};
 use touchpaper_plan::Applied;
@@ -58,9 +59,7 @@ pub async fn collect(
     let state = job.app.arm.container_state(&group).await?;
     if let Some(tarball) = job.app.container_of(output)?.get(&output.name).await? {
         let rendered = installer::collect(job.inputs(), &tarball.bytes)?;
-        if job.app.sign_in == SignIn::Entra {
-            refuse_what_was_added(job, &rendered)?;
-        }
+        vet(job, &rendered).await?;
         return super::commit(job, rendered).await;
     }
     let ending = match state {
@@ -103,14 +102,26 @@ pub async fn collect(
     ))
 }
 
-/// An extra manifest, or a release of the user's own, can name what no admin has allowed.
-fn refuse_what_was_added(job: &Job<'_>, rendered: &Rendered) -> Result<(), Failure> {
-    let borrowed = |rendered| {
+/// Preflight has not seen these names. An extra manifest, or a release of the user's own, can give the
+/// cluster a group that is someone else's, or resources that no admin has allowed.
+async fn vet(job: &Job<'_>, rendered: &Rendered) -> Result<(), Error> {
+    let describe = |rendered| {
         let applied = Applied { rendered, ..job.applied.clone() };
-        job.app
-            .blueprint(&job.turn.record.desired, job.uid(), &applied)
-            .borrowed(&Secrets::default())
+        let blueprint = job.app.blueprint(&job.turn.record.desired, job.uid(), &applied);
+        Ok::<_, Failure>((
+            blueprint.borrowed(&Secrets::default())?,
+            blueprint.footprint().own_groups,
+        ))
     };
-    let (named, used) = (borrowed(None)?, borrowed(Some(rendered.summary.clone()))?);
-    borrowing::refuse_rendered(&borrowing::added(&used, &named))
+    let ((named, known), (used, groups)) =
+        (describe(None)?, describe(Some(rendered.summary.clone()))?);
+    if job.app.sign_in == SignIn::Entra {
+        borrowing::refuse_rendered(&borrowing::added(&used, &named))?;
+    }
+    for id in groups.iter().filter(|it| !known.contains(it)).map(|name| job.group(name)) {
+        if job.app.arm.group(&id).await?.is_some_and(|it| !has(&it.tags, OWNER_KEY, job.uid())) {
+            return Err(deployments::foreign_group(&id).into());
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ mod sweep;
 use touchpaper_cluster::Wait;
 use touchpaper_engine::pools::POOL_TICKET;
 use touchpaper_engine::{Action, Error, InboxEntry, Record, Ticket};
-use touchpaper_operations::{App, audit, destroy, messages, pools};
+use touchpaper_operations::{App, destroy, messages, pools};
 use touchpaper_plan::{Step, Task};
 
 use crate::runtime::Message;
@@ -39,8 +39,9 @@ async fn tend(app: &App, ticket: &Ticket) -> Result<(), Error> {
     let Some(record) = engine.update(name, uid, note_time).await? else {
         return sweep::sweep(app, name, uid).await;
     };
-    if let Some(last) = news::publish(app, &record).await {
-        engine.update(name, uid, |record| news::forget_up_to(record, last)).await?;
+    if !record.upkeep.outbox.is_empty() {
+        let published = news::publish(app, &record).await;
+        engine.update(name, uid, |record| published.enter(record)).await?;
     }
     if let Some(expiry) = record.expires_at.filter(|at| *at <= now) {
         // A message that may put the expiry off must not lose by waiting its turn. A file counts
@@ -53,7 +54,7 @@ async fn tend(app: &App, ticket: &Ticket) -> Result<(), Error> {
             return Ok(());
         }
         let expire = Action::Expire(destroy::steps);
-        return audit::timed_request(app, name, ("expiry", "destroy"), &expire).await.map(drop);
+        return engine.timed_request(&record, ("expiry", "destroy"), &expire).await.map(drop);
     }
     if schedule::follow(app, &record).await? {
         return Ok(());

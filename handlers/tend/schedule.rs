@@ -4,7 +4,7 @@
 use time::OffsetDateTime;
 use touchpaper_cluster::Power;
 use touchpaper_engine::{Action, Error, Level, Record, RequestOutcome, State};
-use touchpaper_operations::{App, audit, requests};
+use touchpaper_operations::{App, requests};
 
 /// Says whether an operation has begun.
 pub async fn follow(app: &App, seen: &Record) -> Result<bool, Error> {
@@ -19,7 +19,7 @@ pub async fn follow(app: &App, seen: &Record) -> Result<bool, Error> {
     };
     let switch = if power == Power::Off { "stop" } else { "start" };
     let asked = ("schedule", switch);
-    let refusal = match audit::timed_request(app, name, asked, &Action::Decide(&decide)).await? {
+    let refusal = match app.engine.timed_request(seen, asked, &Action::Decide(&decide)).await? {
         RequestOutcome::Conflict(refusal) => refusal,
         answer => return Ok(matches!(answer, RequestOutcome::Accepted(_))),
     };

@@ -1,6 +1,6 @@
 //! A worker that stalled past a destroy can still have made a group, a record or a secret.
 
-use touchpaper_engine::{Error, Outcome, Record};
+use touchpaper_engine::{Error, Outcome, Overview, Record};
 use touchpaper_operations::destroy::Remover;
 use touchpaper_operations::{App, grants};
 
@@ -16,8 +16,11 @@ pub async fn sweep(app: &App, name: &str, uid: &str) -> Result<(), Error> {
         return Ok(());
     };
     let Some(mut record) = store.tombstone(tombstone).await? else { return Ok(()) };
-    if let Some(last) = news::publish(app, &record).await {
-        news::forget_up_to(&mut record, last);
+    news::publish(app, &record).await.enter(&mut record);
+    if now - tombstone.destroyed_at < time::Duration::DAY
+        && let Err(error) = store.note_last_spend(Overview::of(&record, now), now).await
+    {
+        tracing::warn!(cluster = name, %error, "its last spend was not noted yet");
     }
     // The first visit, straight after the destroy, is only for the news.
     let swept = match tombstone.is_fresh(now) {

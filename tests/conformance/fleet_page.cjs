@@ -35,7 +35,7 @@ async function lookAround(browser, size, colorScheme) {
   await page.goto(colorScheme === "light" ? keyAddress : run("page"));
   const { entries } = await (await page.context().newCDPSession(page)).send("Page.getNavigationHistory");
   assert.deepEqual(entries.map((entry) => entry.url).slice(1), [`${bare}?denied=key`, bare]);
-  assert.match(await page.innerText(".fleet tbody"), /hasty\s+failed[^]*legacy\s+stopped[^]*payments\s+team=payments\s+ready[^]*in \dd/);
+  assert.match(await page.innerText(".fleet tbody"), /hasty\s+failed[^]*legacy\s+\S+\s+stopped[^]*payments\s+team=payments\s+ready[^]*in \dd/);
   assert.match(await page.innerText("#attention"), /hasty install failed: DeadlineExceeded/);
   const background = await page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(background === "rgb(255, 255, 255)", colorScheme === "light");

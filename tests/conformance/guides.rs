@@ -1,4 +1,4 @@
-//! The commands of the two guides, and the steps of the GitHub Action, against a running sandbox.
+//! The commands of the guides, and the steps of the GitHub Action, against a running sandbox.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -169,4 +169,53 @@ fn a_workshop_of_thirty_stops_at_night_and_is_gone_at_its_end() {
     assert!(follow("End early").contains("Nothing was destroyed"));
     assert!(follow("See what it cost").contains("Total"));
     assert!((running * 12.0..running * 22.0).contains(&total("accrued")));
+}
+
+/// Saves the guide's one file under that name, and runs the commands under each heading.
+fn follow(page: &str, file: Option<(&str, &str)>, headings: &[&str]) -> (Served, String) {
+    let sandbox = start();
+    if let Some((heading, name)) = file {
+        fs::write(sandbox.home.path().join(name), block(page, heading, "yaml")).unwrap();
+    }
+    let script = String::from_iter(headings.iter().map(|heading| block(page, heading, "sh")));
+    let ran = shell(&sandbox, &[("TEAM", "7ea00000-0000-4000-8000-000000000001")], &script);
+    let output = format!("{}{}", ran.assert_succeeded().stdout, ran.stderr);
+    (sandbox, output)
+}
+
+#[test]
+fn the_four_first_guides_can_be_followed() {
+    let file = Some(("Describe the cluster", "first.yaml"));
+    let (sandbox, output) =
+        follow("first-cluster", file, &["Install it", "Change it", "Destroy it"]);
+    assert!(output.contains("general: 3") && standing(&sandbox).is_empty(), "{output}");
+
+    let (sandbox, output) = follow("team", None, &["Share a cluster", "Keep an eye on it"]);
+    assert!(
+        output.contains("mine now belongs to Platform") && output.contains("?pass="),
+        "{output}"
+    );
+    assert_eq!(json(&sandbox, "audit mine")["value"][0]["action"], "transfer");
+    let rules: Value =
+        serde_json::from_str(&block("team", "Write down the rules", "json")).unwrap();
+    let rule = |name: &str| rules["parameters"][name]["value"].to_string();
+    touchpaper_cluster::ServiceLimits::read(&rule("limits"), "limits").unwrap();
+    for allowed in [rule("allowed"), block("access", "What a member may name", "yaml")] {
+        touchpaper_cluster::Allowances::read(&allowed, "allowed").unwrap();
+    }
+
+    let file = Some(("Commit the file", "cluster.yaml"));
+    let (sandbox, _) = follow("git", file, &["Plan and apply", "Notice a change by hand"]);
+    let by_hand = format!(
+        "touchpaper scale staging general 2\n{}",
+        block("git", "Notice a change by hand", "sh")
+    );
+    assert_eq!(shell(&sandbox, &[], &by_hand).status, Some(1));
+
+    let (sandbox, output) = follow("troubleshooting", None, &["Make it fail", "Read why", "Go on"]);
+    assert!(
+        output.contains("exit status 1") && output.contains("RequestDisallowedByPolicy"),
+        "{output}"
+    );
+    assert_eq!(json(&sandbox, "status demo")["state"], "ready");
 }

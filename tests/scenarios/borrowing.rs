@@ -107,7 +107,7 @@ async fn all_that_a_kubernetes_or_dcos_file_names_must_be_allowed() {
     );
     assert_needs(6, |_| file(&keys)).await;
     let image = id("Compute/images", "centos");
-    assert_needs(1, |_| crate::dcos::dev(&[("image", &image)])).await;
+    assert_needs(1, |_| crate::dcos::dev(&[("tfvars.os", &image)])).await;
 }
 
 #[tokio::test]
@@ -250,4 +250,38 @@ async fn a_vault_is_not_even_asked_for_a_secret_that_the_member_may_not_name() {
             reply.1
         );
     }
+}
+
+#[tokio::test]
+async fn an_edited_bundle_gets_no_role_on_a_wider_scope_and_no_log_account_of_anothers() {
+    let (world, subscription) = (with_entra(), format!("/subscriptions/{SUBSCRIPTION}"));
+    let logs = "diagnostics: {boot: {customerManaged: {storageAccountURI: 'https://other.blob.core.windows.net'}}}";
+    for (from, to, words) in [
+        ("resourceID: \"\"", format!("resourceID: {subscription}"), "in place of"),
+        ("resourceID: \"\"", "resourceID: /resourceGroups/shared".to_owned(), "in place of"),
+        ("managedIdentity: ", format!("managedIdentity: {subscription} # "), "in place of"),
+        ("\n      vmSize: ", format!("\n      {logs}\n      vmSize: "), "boot log"),
+    ] {
+        let edit = |bundle: &mut _| crate::options::edit_machines(bundle, from, &to);
+        let file = bundled(&world.sandbox, &with(&[]), edit).to_json().to_string();
+        let (status, reply) = call_as(&world, "cy", Method::PUT, "/clusters/demo", &file).await;
+        assert!(status == 400 && reply.to_string().contains(words), "{to}: {reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_rendering_whose_group_is_someone_elses_is_never_adopted() {
+    let world = World::new();
+    world.wire.intercept(|request| {
+        let (path, is_read) = (request.uri().path(), request.method() == Method::GET);
+        let group = json!({"id": path, "location": "centralus", "properties": {}}).to_string();
+        (is_read && path.ends_with("-rg")).then(|| http::Response::new(group.into()))
+    });
+    let error = &world.try_install(&with(&[])).await["error"];
+    assert_eq!(
+        (&error["code"], &error["step"]),
+        (&json!("ResourceGroupNotOurs"), &json!("render")),
+        "{error}"
+    );
+    assert_eq!(world.app.engine.store.find("demo").await.unwrap().unwrap().applied.rendered, None);
 }

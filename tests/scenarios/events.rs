@@ -166,7 +166,10 @@ async fn no_lost_call_loses_an_event_and_neither_does_a_full_queue_of_events() {
         world.run_for(HOUR / 4).await;
         let mut got = receiver.lock().unwrap().1.clone();
         got.sort();
-        got.dedup();
+        // Only a delivery that could not be crossed off is repeated.
+        if part == "/deliveries/" {
+            got.dedup();
+        }
         assert_eq!(
             Vec::from_iter(got.iter().map(|it| it.1.as_str())),
             ["failed", "destroyed"],

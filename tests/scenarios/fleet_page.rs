@@ -166,12 +166,19 @@ async fn a_damaged_record_a_refused_message_and_a_cluster_with_huge_tags_all_sho
     let tags = Value::from_iter((0..30).map(|index| (format!("key{index}"), "\u{e9}".repeat(250))));
     world.submit(&small(&format!("tags: {tags}"))).await;
     let (records, nothing) = (world.records(), Default::default());
-    records.put("clusters/torn", "{".into(), &nothing, Precondition::Always).await.unwrap();
+    world.submit(&with(&small(""), &[("name", "edited")])).await;
+    let metadata = records.get("clusters/edited").await.unwrap().unwrap().metadata;
+    for (name, metadata) in
+        [("clusters/torn", &nothing), ("clusters/edited", &metadata), ("refusals/0", &nothing)]
+    {
+        records.put(name, "{".into(), metadata, Precondition::Always).await.unwrap();
+    }
     world.send("requests", r#"{"action": "stop", "name": "absent"}"#).await;
     world.tick().await;
     let parts = [
         "torn its record is damaged",
-        "1 refused message",
+        "edited its record is damaged",
+        "2 refused messages",
         "stop absent ClusterNotFound",
         "key29=\u{e9}",
     ];
@@ -231,12 +238,10 @@ async fn a_destroyed_cluster_says_when_and_why_it_went_and_what_was_kept() {
 async fn the_chart_adds_up_to_what_the_clusters_have_cost_destroyed_ones_too() {
     let world = World::new();
     world.install(&small("")).await;
-    world.run_for(HOUR).await;
     world.install(&with(&small(""), &[("name", "other")])).await;
     for (days, period) in [(0, "24 hours"), (3, "30 days")] {
         world.sleep_for(days * 24 * HOUR).await;
         world.destroy(if days == 0 { "other" } else { "demo" }).await;
-        world.run_for(HOUR).await;
         let costs = world.get("/cost").await;
         let total: f64 = costs["value"]
             .as_array()
@@ -254,14 +259,16 @@ async fn a_check_that_meets_an_earlier_command_waits_and_reports_nothing() {
     let world = World::new();
     world.install(&crate::dcos::dev(&[])).await;
     world.sleep_for(HOUR).await;
-    let mut busy = 3_u32;
+    let commands = std::sync::Arc::new(std::sync::Mutex::new(0));
+    let counted = commands.clone();
     world.wire.intercept(move |request| {
-        let is_command = request.uri().path().ends_with("/runCommand");
-        busy = busy.checked_sub(is_command.into())?;
-        is_command.then(|| refusal(409, "Conflict"))
+        request.uri().path().ends_with("/runCommand").then_some(())?;
+        *counted.lock().unwrap() += 1;
+        (*counted.lock().unwrap() <= 3).then(|| refusal(409, "Conflict"))
     });
     world.sleep_for(2 * HOUR).await;
-    let name = world.get("/clusters").await["value"][0]["name"].as_str().unwrap().to_owned();
-    let log = world.log(&name).await;
+    let (log, cluster) =
+        (world.log(crate::dcos::NAME).await, world.cluster(crate::dcos::NAME).await);
+    assert!(*commands.lock().unwrap() > 3 && cluster["health"] == "healthy", "{log}");
     assert!(!log.contains("ClusterUnhealthy") && !log.contains("unreachable"), "{log}");
 }

@@ -1,5 +1,6 @@
 //! OpenShift's options, as Azure holds them after an install. Each install carries several.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::*;
@@ -15,6 +16,20 @@ pub fn all(world: &World, kind: &str, part: &str) -> Vec<Value> {
     let inventory = world.sandbox.inventory().into_iter();
     let is_of_kind = |body: &Value| body["type"].as_str().unwrap().ends_with(&format!("/{kind}"));
     inventory.filter(|(id, body)| id.contains(part) && is_of_kind(body)).map(|it| it.1).collect()
+}
+
+/// Replaces text in a bundle's Machines and MachineSets.
+pub fn edit_machines(bundle: &mut BTreeMap<String, String>, from: &str, to: &str) {
+    let mut config: Value = serde_json::from_str(&bundle["bootstrap.ign"]).unwrap();
+    let files = config["storage"]["files"].as_array_mut().unwrap();
+    for file in files.iter_mut().filter(|it| it["path"].to_string().contains("-machine")) {
+        let source = &mut file["contents"]["source"];
+        let (head, data) = source.as_str().unwrap().split_once(',').unwrap();
+        let text = String::from_utf8(BASE64_STANDARD.decode(data).unwrap()).unwrap();
+        let text = text.replace(from, to);
+        *source = format!("{head},{}", BASE64_STANDARD.encode(text)).into();
+    }
+    bundle.insert("bootstrap.ign".into(), config.to_string());
 }
 
 /// There are this many, and each has a value at `pointer` whose JSON holds `expected`.
@@ -138,16 +153,7 @@ async fn machines_boot_from_a_managed_image_that_an_edited_bundle_names() {
     let id = format!("/subscriptions/{}{IMAGE}", simulated::SUBSCRIPTION);
     world.sandbox.provide(Existing::Resource { id, region: "centralus".into() });
     let document = bundled(&world.sandbox, &with(&[SINGLE_NODE]), |bundle| {
-        let mut config: Value = serde_json::from_str(&bundle["bootstrap.ign"]).unwrap();
-        let files = config["storage"]["files"].as_array_mut().unwrap();
-        for file in files.iter_mut().filter(|it| it["path"].to_string().contains("-machine")) {
-            let source = &mut file["contents"]["source"];
-            let (head, data) = source.as_str().unwrap().split_once(',').unwrap();
-            let text = String::from_utf8(BASE64_STANDARD.decode(data).unwrap()).unwrap();
-            let text = text.replace("resourceID: \"\"", &format!("resourceID: {IMAGE}"));
-            *source = format!("{head},{}", BASE64_STANDARD.encode(text)).into();
-        }
-        bundle.insert("bootstrap.ign".into(), config.to_string());
+        edit_machines(bundle, "resourceID: \"\"", &format!("resourceID: {IMAGE}"));
     });
     world.install(&document).await;
     let machines = all(&world, "virtualMachines", "");

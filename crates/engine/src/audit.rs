@@ -14,6 +14,8 @@ use crate::caller::Caller;
 use crate::engine::Engine;
 use crate::events::shorten;
 use crate::outcome::Error;
+use crate::record::Record;
+use crate::requests::{Action, Request, RequestOutcome};
 use crate::store::{Store, parse};
 use crate::summary::word;
 
@@ -29,7 +31,7 @@ pub struct AuditEntry {
     #[serde(with = "time::serde::rfc3339")]
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: OffsetDateTime,
-    /// The caller's name, or `key`, `queue`, `expiry` or `schedule`.
+    /// The caller's name, or `key`, `queue`, `expiry`, `schedule` or `pool`.
     pub actor: String,
     /// The object id of a caller who has signed in.
     pub actor_id: Option<String>,
@@ -112,9 +114,58 @@ impl Engine {
     pub fn new_audit_key(&self) -> AuditKey {
         AuditKey::new(self.clock.now(), self.audited.fetch_add(1, Relaxed), &self.random::<8>())
     }
+
+    /// Makes a request of the service's own, such as an expiry's destroy. It is entered only if it would
+    /// change the record as that was `seen`, because the timer asks again and again.
+    pub async fn timed_request(
+        &self,
+        seen: &Record,
+        (actor, verb): (&str, &str),
+        action: &Action<'_>,
+    ) -> Result<RequestOutcome, Error> {
+        let request = Request {
+            uid: Some(seen.uid.clone()),
+            ..Request::new(Caller::trusted(actor), self.now())
+        };
+        match seen.clone().apply(action, &request, request.sent_at) {
+            Ok(true) => {}
+            Ok(false) => return Ok(RequestOutcome::Unchanged(seen.clone())),
+            Err(failure) => return Ok(RequestOutcome::Conflict(failure)),
+        }
+        let name = &seen.desired.name;
+        let (key, entry) = self.enter_own((actor, verb), name, &seen.uid).await?;
+        let outcome = self.request(name, action, &request).await?;
+        self.enter_result(&key, entry, matches!(outcome, RequestOutcome::Accepted(_))).await;
+        Ok(outcome)
+    }
+
+    pub(crate) async fn enter_own(
+        &self,
+        (actor, verb): (&str, &str),
+        name: &str,
+        uid: &str,
+    ) -> Result<(AuditKey, AuditEntry), Error> {
+        let entry = AuditEntry::new(&Caller::trusted(actor), Entrance::Timer, verb, self.now());
+        let entry = AuditEntry { name: Some(name.to_owned()), uid: Some(uid.to_owned()), ..entry };
+        let key = self.new_audit_key();
+        self.store.audit(&key, &entry).await?;
+        Ok((key, entry))
+    }
+
+    pub(crate) async fn enter_result(&self, key: &AuditKey, entry: AuditEntry, is_accepted: bool) {
+        let result = if is_accepted { AuditResult::Accepted } else { AuditResult::Refused };
+        self.store.audit_result(key, &entry.ended(result, None)).await;
+    }
 }
 
 impl Store {
+    /// The request has taken its course, so a failure here only leaves its entry without a result.
+    pub async fn audit_result(&self, key: &AuditKey, entry: &AuditEntry) {
+        if let Err(error) = self.audit(key, entry).await {
+            tracing::error!(%error, action = entry.action, "a request's result is missing from the audit log");
+        }
+    }
+
     /// Replaces any entry of that key. One with a result goes to the app's log too.
     pub async fn audit(&self, key: &AuditKey, entry: &AuditEntry) -> Result<(), Error> {
         let AuditEntry { actor, actor_id, action, name, pool, code, .. } = entry;

@@ -12,7 +12,7 @@ use touchpaper_azure::Listed;
 
 use crate::operation::Kind;
 use crate::outcome::Error;
-use crate::record::{Record, State};
+use crate::record::{FORMAT, Record, State};
 use crate::store::{RECORDS, Store};
 use crate::upkeep::Health;
 
@@ -96,14 +96,15 @@ impl Overview {
         Some(amount + self.hourly? * (now.unix_timestamp() - at).max(0) as f64 / 3600.0)
     }
 
-    pub(crate) fn to_metadata(&self) -> Option<(String, String)> {
+    /// It names the record's format and length, so that it is not believed of a record that was edited.
+    pub(crate) fn to_metadata(&self, length: usize) -> Option<(String, String)> {
         let text = BASE64_STANDARD.encode(serde_json::to_vec(self).ok()?);
-        (text.len() <= MOST_BYTES).then(|| (KEY.to_owned(), text))
+        (text.len() <= MOST_BYTES).then(|| (KEY.to_owned(), format!("{FORMAT}.{length}.{text}")))
     }
 
-    fn from_metadata(name: &str, metadata: &BTreeMap<String, String>) -> Option<Self> {
-        let read =
-            serde_json::from_slice(&BASE64_STANDARD.decode(metadata.get(KEY)?).ok()?).ok()?;
+    fn from_metadata(name: &str, Listed { metadata, bytes, .. }: &Listed) -> Option<Self> {
+        let text = metadata.get(KEY)?.strip_prefix(&format!("{FORMAT}.{}.", (*bytes)?))?;
+        let read = serde_json::from_slice(&BASE64_STANDARD.decode(text).ok()?).ok()?;
         Some(Self { name: name.to_owned(), uid: metadata.get("uid")?.clone(), ..read })
     }
 }
@@ -111,9 +112,9 @@ impl Overview {
 impl Store {
     /// It reads only the records whose metadata has no overview.
     pub async fn fleet(&self, now: OffsetDateTime) -> Result<Fleet, Error> {
-        let find = |Listed { name, metadata, .. }| async move {
-            let name = name.strip_prefix(RECORDS).unwrap_or_default();
-            if let Some(overview) = Overview::from_metadata(name, &metadata) {
+        let find = |blob: Listed| async move {
+            let name = blob.name.strip_prefix(RECORDS).unwrap_or_default();
+            if let Some(overview) = Overview::from_metadata(name, &blob) {
                 return Ok(Some(Ok(overview)));
             }
             match self.read(name).await {

@@ -1,11 +1,12 @@
-//! Hourly readings of all that the clusters have cost, destroyed ones too.
+//! Readings of all that the clusters have cost, destroyed ones too.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
-use touchpaper_azure::Precondition;
+use touchpaper_azure::{Etag, Precondition};
 
+use crate::engine::WRITE_TRIES;
 use crate::outcome::Error;
 use crate::overview::Overview;
 use crate::store::{Store, parse};
@@ -13,32 +14,47 @@ use crate::store::{Store, parse};
 const BLOB: &str = "spend";
 const DAY: i64 = 24 * 60 * 60;
 /// Of older readings, only each day's first is kept.
-const HOURLY_FOR: i64 = 3 * DAY;
+const ALL_KEPT_FOR: i64 = 3 * DAY;
 const KEPT_FOR: i64 = 400 * DAY;
+/// A cluster that has gone is read again for up to a day, in case a write has failed.
+const REMEMBERED_FOR: i64 = 2 * DAY;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     /// The total so far, by the time in Unix seconds.
     readings: BTreeMap<i64, f64>,
-    /// The destroyed clusters' part of the last one.
-    destroyed: f64,
+    /// By `uid`, how much of each cluster's cost is in the total, and when it was last read.
+    counted: BTreeMap<String, (f64, i64)>,
 }
 
 impl Spend {
-    /// Adds a reading for `now`. The first also dates the start of spending from the oldest cluster.
+    /// Adds what these clusters have cost since they were last read. The first reading also dates the
+    /// start of spending from the oldest of them.
     pub fn read(&mut self, clusters: &[Overview], now: OffsetDateTime) {
-        let start = clusters.iter().map(|it| it.created).fold(now, Ord::min);
-        let live: f64 = clusters.iter().filter_map(|it| it.accrued(now)).sum();
         if self.readings.is_empty() {
-            self.readings.insert(start.unix_timestamp(), self.destroyed);
+            let start = clusters.iter().map(|it| it.created).fold(now, Ord::min);
+            self.readings.insert(start.unix_timestamp(), 0.0);
         }
-        // A cluster that has gone since the last tombstones were added up is in neither part.
-        let last = self.readings.values().next_back().copied().unwrap_or_default();
+        let (last, mut total) =
+            self.readings.last_key_value().map_or((0, 0.0), |it| (*it.0, *it.1));
+        // Another instance's clock may be ahead.
+        let time = now.unix_timestamp().max(last);
+        for cluster in clusters {
+            let (counted, read_at) = self.counted.entry(cluster.uid.clone()).or_default();
+            let accrued = cluster.accrued(now).unwrap_or_default().max(*counted);
+            (total, *counted, *read_at) = (total + accrued - *counted, accrued, time);
+        }
+        self.readings.insert(time, total);
+    }
+
+    /// `clusters` are all that there are, so any other has gone.
+    fn tidy(&mut self, clusters: &[Overview], now: OffsetDateTime) {
+        self.read(clusters, now);
         let (now, mut day) = (now.unix_timestamp(), None);
-        self.readings.insert(now, last.max(self.destroyed + live));
+        self.counted.retain(|_, (_, read_at)| now - *read_at < REMEMBERED_FOR);
         self.readings.retain(|at, _| {
             let is_first = day.replace(at / DAY) != Some(at / DAY);
-            now - at < HOURLY_FOR || (is_first && now - at < KEPT_FOR)
+            now - at < ALL_KEPT_FOR || (is_first && now - at < KEPT_FOR)
         });
     }
 
@@ -64,25 +80,47 @@ impl Spend {
 
 impl Store {
     /// A damaged blob counts as none, because the readings are only for a chart.
-    pub async fn spend(&self) -> Result<Spend, Error> {
-        let blob = self.container.get(BLOB).await?;
-        Ok(blob.and_then(|it| parse(BLOB, &it.bytes).ok()).unwrap_or_default())
+    pub async fn spend(&self) -> Result<(Spend, Option<Etag>), Error> {
+        let Some(blob) = self.container.get(BLOB).await? else { return Ok(Default::default()) };
+        Ok((parse(BLOB, &blob.bytes).unwrap_or_default(), Some(blob.etag)))
     }
 
-    pub async fn note_spend(&self, now: OffsetDateTime) -> Result<(), Error> {
-        let (mut spend, mut clusters) = (self.spend().await?, self.fleet(now).await?.clusters);
-        // A tombstone is written before its record goes, so it must be listed after the records.
-        let tombstones = self.tombstones(None).await?;
-        let gone = BTreeSet::from_iter(tombstones.iter().map(|it| &it.uid));
-        clusters.retain(|it| !gone.contains(&it.uid));
-        if spend.readings.is_empty() {
-            let ends = tombstones.iter().filter(|it| it.spent > 0.0).map(|it| it.created_at);
-            let start = ends.flatten().chain(clusters.iter().map(|it| it.created)).min();
-            let Some(start) = start else { return Ok(()) };
-            spend.readings.insert(start.unix_timestamp(), 0.0);
+    pub async fn note_spend_of_all(&self, now: OffsetDateTime) -> Result<(), Error> {
+        let clusters = self.fleet(now).await?.clusters;
+        self.update_spend(|spend| {
+            let is_new = !clusters.is_empty() || !spend.counted.is_empty();
+            spend.tidy(&clusters, now);
+            is_new
+        })
+        .await
+    }
+
+    /// For a cluster that has gone. It is safe to repeat for a day after the destroy.
+    pub async fn note_last_spend(
+        &self,
+        cluster: Overview,
+        now: OffsetDateTime,
+    ) -> Result<(), Error> {
+        let (amount, clusters) = (cluster.accrued(now).unwrap_or_default(), [cluster]);
+        self.update_spend(|spend| {
+            let is_new = spend.counted.get(&clusters[0].uid).map_or(0.0, |it| it.0) < amount;
+            spend.read(&clusters, now);
+            is_new
+        })
+        .await
+    }
+
+    /// `change` says whether there is anything to write.
+    async fn update_spend(&self, change: impl Fn(&mut Spend) -> bool) -> Result<(), Error> {
+        for _ in 0..WRITE_TRIES {
+            let (mut spend, etag) = self.spend().await?;
+            let condition = etag.map_or(Precondition::Absent, Precondition::Matches);
+            if !change(&mut spend)
+                || self.put(BLOB, &spend, &BTreeMap::new(), condition).await?.is_some()
+            {
+                return Ok(());
+            }
         }
-        spend.destroyed = tombstones.iter().map(|it| it.spent).sum();
-        spend.read(&clusters, now);
-        self.put(BLOB, &spend, &BTreeMap::new(), Precondition::Always).await.map(drop)
+        Err(Error::Busy("The readings of spend kept changing."))
     }
 }

@@ -72,9 +72,11 @@ impl Store {
         now: OffsetDateTime,
     ) -> Result<Option<Etag>, Error> {
         let condition = over.cloned().map_or(Precondition::Absent, Precondition::Matches);
-        let mut metadata = Summary::of(record, now).to_metadata();
-        metadata.extend(Overview::of(record, now).to_metadata());
-        self.put(&format!("{RECORDS}{}", record.desired.name), record, &metadata, condition).await
+        let name = format!("{RECORDS}{}", record.desired.name);
+        let (bytes, mut metadata) =
+            (encode(&name, record)?, Summary::of(record, now).to_metadata());
+        metadata.extend(Overview::of(record, now).to_metadata(bytes.len()));
+        Ok(self.container.put(&name, bytes, &metadata, condition).await?)
     }
 
     /// Answers `false` if the record has changed since `etag`.
@@ -127,12 +129,14 @@ impl Store {
         metadata: &BTreeMap<String, String>,
         condition: Precondition,
     ) -> Result<Option<Etag>, Error> {
-        let bytes = serde_json::to_vec(value).map_err(|error| {
-            Failure::new("UnwritableRecord", error.to_string(), "Report this as a bug.")
-                .at(blob_name)
-        })?;
-        Ok(self.container.put(blob_name, Bytes::from(bytes), metadata, condition).await?)
+        Ok(self.container.put(blob_name, encode(blob_name, value)?, metadata, condition).await?)
     }
+}
+
+fn encode(blob_name: &str, value: &impl Serialize) -> Result<Bytes, Failure> {
+    serde_json::to_vec(value).map(Bytes::from).map_err(|error| {
+        Failure::new("UnwritableRecord", error.to_string(), "Report this as a bug.").at(blob_name)
+    })
 }
 
 fn summaries_in(listed: &[Listed]) -> Vec<Summary> {

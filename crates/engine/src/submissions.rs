@@ -58,6 +58,7 @@ impl Engine {
             if let Some(Record { upkeep, .. }) = &replaced {
                 record.upkeep.outbox.clone_from(&upkeep.outbox);
                 record.upkeep.news_count = upkeep.news_count;
+                record.upkeep.told_count = upkeep.told_count;
             }
             if self.store.write(&record, etag.as_ref(), self.now()).await?.is_some() {
                 self.nudge(&record).await;

@@ -30,9 +30,6 @@ pub struct TombstoneSummary {
     pub uid: String,
     pub destroyed_at: OffsetDateTime,
     pub sweep_at: Option<OffsetDateTime>,
-    pub created_at: Option<OffsetDateTime>,
-    /// All that the cluster has cost, or nothing if that is not known.
-    pub spent: f64,
 }
 
 impl TombstoneSummary {
@@ -50,11 +47,7 @@ impl Store {
         destroyed_at: OffsetDateTime,
         now: OffsetDateTime,
     ) -> Result<(), Error> {
-        let mut metadata = BTreeMap::from([
-            ("destroyed".to_owned(), stamp(destroyed_at)),
-            ("created".to_owned(), stamp(record.created_at)),
-            ("spent".to_owned(), record.cost(destroyed_at).1.unwrap_or_default().to_string()),
-        ]);
+        let mut metadata = BTreeMap::from([("destroyed".to_owned(), stamp(destroyed_at))]);
         let sweep = SWEEPS.iter().map(|after| later(destroyed_at, *after)).find(|at| *at > now);
         let sweep = record.upkeep.outbox.front().map(|news| news.time).or(sweep);
         metadata.extend(sweep.map(|at| ("sweep".to_owned(), stamp(at))));
@@ -72,12 +65,6 @@ impl Store {
                 uid: uid.to_owned(),
                 destroyed_at: time_in(&blob.metadata, "destroyed")?,
                 sweep_at: time_in(&blob.metadata, "sweep"),
-                created_at: time_in(&blob.metadata, "created"),
-                spent: blob
-                    .metadata
-                    .get("spent")
-                    .and_then(|it| it.parse().ok())
-                    .unwrap_or_default(),
             })
         });
         Ok(tombstones.collect())

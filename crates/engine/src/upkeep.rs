@@ -29,6 +29,8 @@ pub struct Upkeep {
     /// Written with the change that it tells of, and removed once it has been sent.
     pub outbox: VecDeque<News>,
     pub news_count: u64,
+    /// The number of the last that the log and the webhook have, while the queue may not take it.
+    pub told_count: u64,
     /// The expiry of which users have been warned.
     #[serde(with = "rfc3339::option")]
     pub warned_of: Option<OffsetDateTime>,

@@ -115,6 +115,10 @@ impl MachineSpec {
         })
     }
 
+    pub fn log_account_url(&self) -> Option<&str> {
+        self.fields.filled("/diagnostics/boot/customerManaged/storageAccountURI")
+    }
+
     pub fn encryption_set_ids(&self) -> impl Iterator<Item = String> {
         let disks = self.fields.items("/dataDisks").iter().chain([self.fields.at("/osDisk")]);
         disks
@@ -160,9 +164,7 @@ impl MachineSpec {
                 system_assigned: false,
                 user_assigned_ids: self.identity_id(site).into_iter().collect(),
             },
-            boot_diagnostics: match fields
-                .filled("/diagnostics/boot/customerManaged/storageAccountURI")
-            {
+            boot_diagnostics: match self.log_account_url() {
                 Some(url) => BootDiagnostics::Account { blob_url: url.to_owned() },
                 None => BootDiagnostics::Managed,
             },

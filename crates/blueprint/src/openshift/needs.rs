@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use touchpaper_cluster::{Failure, Secrets};
 use touchpaper_plan::Grant;
 
+use super::machine_spec::MachineSpec;
 use super::templates::IDENTITY_PRINCIPAL;
-use super::{OpenShiftBlueprint, Summary, installer, steps, uploaded};
+use super::{Bundle, OpenShiftBlueprint, Summary, installer, steps, uploaded};
 use crate::json::Lookup;
 use crate::{Prerequisites, roles};
 
@@ -49,7 +50,11 @@ impl OpenShiftBlueprint<'_> {
     pub(super) fn borrowed_ids(&self, submitted: &Secrets) -> Result<BTreeSet<String>, Failure> {
         let (config, subscription) = (self.config, self.subscription());
         let summary = match config.has_bundle {
-            true => Some(Summary::of(self, &uploaded(submitted)?)?),
+            true => {
+                let bundle = uploaded(submitted)?;
+                self.refuse_unnamed_log_account(&bundle)?;
+                Some(Summary::of(self, &bundle)?)
+            }
             false => self.summary().ok(),
         };
         let group = (config.resource_group.iter())
@@ -61,6 +66,25 @@ impl OpenShiftBlueprint<'_> {
             .chain(zones)
             .chain(summary.iter().flat_map(Summary::borrowed))
             .collect())
+    }
+
+    /// A Machine names it only by its address, from which its id cannot be told.
+    fn refuse_unnamed_log_account(&self, bundle: &Bundle) -> Result<(), Failure> {
+        for url in bundle.masters.iter().filter_map(MachineSpec::log_account_url) {
+            let account = url.trim_start_matches("https://").split('.').next().unwrap_or_default();
+            let end = format!("/storageaccounts/{account}").to_lowercase();
+            if !self.config.existing_resources.iter().any(|id| id.to_lowercase().ends_with(&end)) {
+                let message = format!(
+                    "A Machine keeps its boot log in the account {account:.24}, which the install-config does not name."
+                );
+                return Err(Failure::new(
+                    "BundleMismatch",
+                    message,
+                    "Name it in `bootDiagnostics`.",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn refuse_unreachable_api(&self) -> Result<(), Failure> {

@@ -78,6 +78,7 @@ impl Summary {
         summary.identities = bundle.specs().filter_map(|spec| spec.identity_id(&site)).collect();
         summary.own_identity = summary.identities.remove(&own_identity);
         summary.sort_images(&site, bundle)?;
+        summary.check_kinds()?;
         summary.shared_key_access =
             bundle.install_config.is_true("/platform/azure/allowSharedKeyAccess");
         // Without zones, only a set keeps one host's fault from costing etcd its quorum.
@@ -86,6 +87,29 @@ impl Summary {
         let most = blueprint.inputs.applied.fault_domains.unwrap_or(USUAL_FAULT_DOMAINS);
         summary.fault_domains = needs_a_set.then_some(most);
         Ok(summary)
+    }
+
+    /// The cluster gets a role on each, so none may be a wider scope, such as a subscription.
+    fn check_kinds(&self) -> Result<(), Failure> {
+        let compute = |kind| format!("microsoft.compute/{kind}/");
+        for (ids, kinds) in [
+            (&self.identities, vec![format!("{}/", kind::IDENTITY.name.to_lowercase())]),
+            (&self.encryption_sets, vec![compute("diskencryptionsets")]),
+            (&self.images, vec![compute("images"), compute("galleries")]),
+        ] {
+            let is_of_kind = |id: &&String| {
+                let rest =
+                    id.trim_matches('/').splitn(6, '/').nth(5).unwrap_or_default().to_lowercase();
+                kinds.iter().any(|kind| rest.starts_with(kind))
+            };
+            if let Some(id) = ids.iter().find(|id| !is_of_kind(id)) {
+                return Err(unsupported(&format!(
+                    "a machine that has {id:.200} in place of a {}",
+                    kinds[0].trim_end_matches('/')
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The ids of the user's resources that the machines use.

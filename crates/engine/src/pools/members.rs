@@ -10,7 +10,7 @@ use crate::caller::{Caller, Owner};
 use crate::decision::Decide;
 use crate::engine::{Engine, WRITE_TRIES};
 use crate::outcome::Error;
-use crate::record::{Record, later};
+use crate::record::{Record, State, later};
 use crate::requests::{Action, Request};
 use crate::store::Stored;
 use crate::submissions::Submission;
@@ -84,7 +84,7 @@ impl Engine {
             let request = Request::new(Caller::trusted(ACTOR), now);
             record.is_spare() && record.apply(&Action::Decide(decide), &request, now) == Ok(true)
         };
-        self.change_member(member, switch).await
+        self.change_member(member, switch).await.map(drop)
     }
 
     /// Only a cancelled claim destroys a cluster that has been handed over.
@@ -102,18 +102,21 @@ impl Engine {
             (record.is_spare() || is_cancelled)
                 && record.apply(&Action::Destroy(steps), &request, now) == Ok(true)
         };
-        self.change_member(member, destroy).await
+        let (key, entry) = self.enter_own((ACTOR, "destroy"), &member.name, &member.uid).await?;
+        let state = self.change_member(member, destroy).await?;
+        self.enter_result(&key, entry, state == Some(State::Destroying)).await;
+        Ok(())
     }
 
     async fn change_member(
         &self,
         member: &Member,
         change: impl Fn(&mut Record) -> bool,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<State>, Error> {
         let record = self.update(&member.name, &member.uid, change).await?;
-        if let Some(record) = record.filter(|it| !it.state().is_settled()) {
-            self.nudge(&record).await;
+        if let Some(record) = record.as_ref().filter(|it| !it.state().is_settled()) {
+            self.nudge(record).await;
         }
-        Ok(())
+        Ok(record.map(|it| it.state()))
     }
 }

@@ -45,7 +45,7 @@ pub async fn receive(
     // An invocation by hand has no number, and so no place in the order.
     let Some(number) = number else {
         let refusal = carry_out(app, &content, sent_at, None).await?;
-        return conclude(app, content, (sent_at, None), refusal).await;
+        return conclude(app, content, (sent_at, None), (refusal, false)).await;
     };
     let message = Message::read(&content.text).ok();
     let entry = InboxEntry {
@@ -80,6 +80,7 @@ pub async fn apply_waiting(app: &App, name: &str) -> Result<(), Error> {
             Err(failure) => (stand_in(entry), Ok(Some(failure))),
         };
         let is_overtaken = async || is_overtaken(app, &entries[index..]).await;
+        let has_failed = outcome.is_err();
         let refusal = match outcome {
             Err(error) if !is_overtaken().await? && has_patience(app, entry).await? => {
                 return Err(error);
@@ -95,7 +96,8 @@ pub async fn apply_waiting(app: &App, name: &str) -> Result<(), Error> {
         // If another worker has closed the entry, no refusal is recorded: that worker may have
         // applied this message and the next, and only that made this try fail.
         if refusal.is_none() || engine.read_entry(entry).await?.is_some() {
-            conclude(app, content, (entry.sent_at, Some(entry.number)), refusal).await?;
+            conclude(app, content, (entry.sent_at, Some(entry.number)), (refusal, has_failed))
+                .await?;
         }
         engine.close_entry(entry).await?;
     }
@@ -177,7 +179,7 @@ async fn carry_out(
 /// Records a message that never reached its function.
 pub async fn refuse_undelivered(app: &App, refusal: Refusal, text: String) -> Result<(), Error> {
     let content = Content { id: refusal.message_id, text };
-    conclude(app, content, (refusal.sent_at, None), Some(refusal.error)).await
+    conclude(app, content, (refusal.sent_at, None), (Some(refusal.error), true)).await
 }
 
 /// Enters the message in the audit log, and keeps any refusal for its sender. Safe to repeat.
@@ -185,7 +187,7 @@ async fn conclude(
     app: &App,
     content: Content,
     (sent_at, number): (OffsetDateTime, Option<u64>),
-    refusal: Option<Failure>,
+    (refusal, has_failed): (Option<Failure>, bool),
 ) -> Result<(), Error> {
     let (store, message) = (&app.engine.store, Message::read(&content.text).ok());
     let action = message.as_ref().and_then(|it| it.action.as_deref()).map(echo);
@@ -198,7 +200,11 @@ async fn conclude(
         entry.name = subject.or(name.clone()).filter(|_| entry.pool.is_none());
         entry.fields = message.map(|it| crate::audit::fields(&it.fields.0)).unwrap_or_default();
         entry.fields.insert("messageId".to_owned(), echo(&content.id));
-        let result = if refusal.is_some() { AuditResult::Refused } else { AuditResult::Accepted };
+        let result = match refusal {
+            None => AuditResult::Accepted,
+            Some(_) if has_failed => AuditResult::Failed,
+            Some(_) => AuditResult::Refused,
+        };
         let key = AuditKey::of_message(sent_at, number, &content.id);
         store.audit(&key, &entry.ended(result, refusal.as_ref())).await?;
     }
