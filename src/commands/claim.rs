@@ -58,7 +58,7 @@ pub async fn run(args: &Args, common: &Common) -> Result {
                     return Err(Exit::failed("ClaimEnded", format!("The claim {id} has ended."), advice));
                 }
                 None => show::note(format!(
-                    "The claim {id} has ended. Any cluster of its own is being destroyed."
+                    "The claim {id} has ended. If it had a cluster, that is being destroyed."
                 )),
                 Some(what) if shown != value.waiting_for => {
                     show::note(format!("Waiting for {what}"))

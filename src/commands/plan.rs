@@ -51,7 +51,8 @@ pub async fn run(file: &FileArgs, common: &Common) -> Result {
         (false, Some(changes)) => show::text(describe_changes(&plan, changes)),
         (false, None) => show::text(describe_install(&plan)),
     }
-    if !common.json {
+    let is_refused_change = plan.changes.is_some() && plan.failure().is_some();
+    if !common.json && !is_refused_change {
         show::text(describe_cost(&plan, pool.as_ref()));
         show::note(show::price_note(reply.json["simulated"] == true));
     }

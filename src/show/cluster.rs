@@ -38,17 +38,16 @@ pub fn cluster(view: &ClusterView, simulated: bool, kubeconfig: Option<&Path>) -
     facts.extend(view.owner.as_ref().map(|it| [label("owner"), it.label().to_owned()]));
     facts.extend(view.offered_to.as_ref().map(|it| [label("offered to"), it.label().to_owned()]));
     facts.extend(view.protect.then(|| [label("protected"), "from destroy".to_owned()]));
-    facts.extend(view.expires_at.map(|at| [label("expires"), time(at)]));
+    let is_gone = view.state == State::Destroyed;
+    facts.extend(view.expires_at.filter(|_| !is_gone).map(|at| [label("expires"), time(at)]));
     facts.extend(view.pool.as_ref().map(|pool| match &view.claim {
         Some(id) => [label("claim"), format!("{id}, from the pool {pool}")],
         None => [label("spare"), format!("of the pool {pool}")],
     }));
     let (accrued, hourly) = (dollars(view.cost.accrued), rate(view.cost.hourly));
     let prices = if simulated { "simulated" } else { "list" };
-    facts.push([
-        label("cost"),
-        format!("{accrued} so far, and {hourly} an hour, estimated from {prices} prices"),
-    ]);
+    let spent = if is_gone { "in all".to_owned() } else { format!("so far, and {hourly} an hour") };
+    facts.push([label("cost"), format!("{accrued} {spent}, estimated from {prices} prices")]);
     facts.extend(view.notices.iter().map(|notice| [label("note"), notice.replace('\n', " ")]));
     facts.extend(
         view.conditions.iter().map(|it| [label("drift"), format!("{}: {}", it.code, it.message)]),

@@ -88,9 +88,9 @@ async function workWhileItRefreshes(browser) {
   await page.fill("[name=q]", "team");
   await page.keyboard.press("Enter");
   await page.waitForURL(/q=team/);
-  assert.deepEqual(await names(), ["payments", "staging"]);
+  assert.deepEqual(await names(), ["added", "payments", "staging"]);
   await page.click("thead >> text=Name");
-  assert.deepEqual(await names(), ["staging", "payments"]);
+  assert.deepEqual(await names(), ["staging", "payments", "added"]);
 
   await page.hover("#cluster-payments .name");
   await page.mouse.down();

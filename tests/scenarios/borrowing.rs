@@ -255,12 +255,12 @@ async fn a_vault_is_not_even_asked_for_a_secret_that_the_member_may_not_name() {
 #[tokio::test]
 async fn an_edited_bundle_gets_no_role_on_a_wider_scope_and_no_log_account_of_anothers() {
     let (world, subscription) = (with_entra(), format!("/subscriptions/{SUBSCRIPTION}"));
-    let logs = "diagnostics: {boot: {customerManaged: {storageAccountURI: 'https://other.blob.core.windows.net'}}}";
+    let logs = "customerManaged: {storageAccountURI: 'https://other.blob.core.windows.net'}";
     for (from, to, words) in [
         ("resourceID: \"\"", format!("resourceID: {subscription}"), "in place of"),
         ("resourceID: \"\"", "resourceID: /resourceGroups/shared".to_owned(), "in place of"),
         ("managedIdentity: ", format!("managedIdentity: {subscription} # "), "in place of"),
-        ("\n      vmSize: ", format!("\n      {logs}\n      vmSize: "), "boot log"),
+        ("storageAccountType: AzureManaged", logs.to_owned(), "boot log"),
     ] {
         let edit = |bundle: &mut _| crate::options::edit_machines(bundle, from, &to);
         let file = bundled(&world.sandbox, &with(&[]), edit).to_json().to_string();

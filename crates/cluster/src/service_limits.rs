@@ -84,7 +84,8 @@ impl ServiceLimits {
         let longest = crate::output::duration(longest.as_secs());
         let message =
             format!("A cluster may live for at most {longest}, from its install or its claim.");
-        Some(limit_exceeded("maxTtl", message, "Give it a ttl or an expiry within that."))
+        let advice = "Give it a ttl or an expiry within that, which rules out `protect`.";
+        Some(limit_exceeded("maxTtl", message, advice))
     }
 
     /// What a cluster had `before` stays allowed, so that a new limit blocks no other change.

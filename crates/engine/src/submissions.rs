@@ -164,7 +164,7 @@ fn exists(name: &str) -> Failure {
     Failure::new(
         "ClusterExists",
         format!("A cluster named {name} exists, and was submitted with other settings."),
-        "It has not been changed. To change it, use `touchpaper apply`. For a second cluster, \
-         choose another name.",
+        "It has not been changed. For a second cluster, choose another name. To change this one, \
+         use `touchpaper apply`: `touchpaper plan` shows what can change.",
     )
 }

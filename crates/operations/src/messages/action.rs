@@ -96,9 +96,9 @@ impl Message {
             fields.0.remove("owner");
             let call = Call { app, name: name?, fields: &fields, request };
             return if action == "claim" {
-                pools::claim(call).await
+                boxed(|| pools::claim(call)).await
             } else {
-                pools::cancel(call).await
+                boxed(|| pools::cancel(call)).await
             }
             .map(drop);
         } else if action == "destroy" && self.name.is_none() && self.fields.0.contains_key("pool") {
@@ -116,20 +116,22 @@ impl Message {
         self.fields.allow_only(if action == "upgrade" { &known[..4] } else { &known })?;
         let (file, overrides) = (self.file()?, self.overrides()?);
         let file = file.as_bytes();
+        let caller = &request.caller;
         match action {
-            "install" => requests::install(app, file, overrides, request).await.map(drop),
+            "install" => boxed(|| requests::install(app, file, overrides, request)).await.map(drop),
             "apply" if self.has_pool_file() => {
-                pools::apply(app, file, overrides, request).await.map(drop)
+                boxed(|| pools::apply(app, file, overrides, request)).await.map(drop)
             }
-            "apply" => requests::apply(app, file, overrides, request).await.map(drop),
+            "apply" => boxed(|| requests::apply(app, file, overrides, request)).await.map(drop),
             "upgrade" => {
-                requests::upgrade(app, file, name.map(|_| overrides)?, request).await.map(drop)
+                name?;
+                boxed(|| requests::upgrade(app, file, overrides, request)).await.map(drop)
             }
             // A sender gets no reply, so problems are kept as a refusal.
             _ => {
                 let plan = match self.has_pool_file() {
-                    true => pools::plan(app, file, overrides, &request.caller).await?,
-                    false => requests::plan(app, file, overrides, &request.caller).await?,
+                    true => boxed(|| pools::plan(app, file, overrides, caller)).await?,
+                    false => boxed(|| requests::plan(app, file, overrides, caller)).await?,
                 };
                 plan.failure().map_or(Ok(()), |failure| Err(Error::from(failure).into()))
             }
@@ -167,4 +169,10 @@ impl Message {
             ..Overrides::default()
         })
     }
+}
+
+/// Makes a large future in a frame of its own. An unoptimised build would keep room on the stack
+/// for those of every branch at once.
+fn boxed<F: Future>(make: impl FnOnce() -> F) -> std::pin::Pin<Box<F>> {
+    Box::pin(make())
 }
