@@ -23,3 +23,9 @@ list_all() {
         url=$(jq -r '.nextLink // ."@odata.nextLink" // ""' <<<"$page")
     done
 }
+
+# The token names a user, a service principal and a managed identity alike.
+caller_id() {
+    az account get-access-token --query accessToken --output tsv |
+        jq -Rer 'split(".")[1] | gsub("-"; "+") | gsub("_"; "/") | @base64d | fromjson | .oid'
+}

@@ -13,20 +13,26 @@ param queues string[]
 @secure()
 param sealingKey string = ''
 
-@description('A region that has the Flex Consumption plan.')
+@description('A region that has the plan.')
 param location string = resourceGroup().location
+
+@description('Flex Consumption, or Elastic Premium, which is billed even when idle. An app cannot change its plan.')
+param plan 'flex' | 'premium' = 'flex'
+
+@description('The object id of whoever uploads the package for Premium. infra/deploy sets it to its caller.')
+param publisherId string = ''
 
 @description('The tier of Service Bus.')
 param busTier 'Basic' | 'Standard' = 'Basic'
 
-@description('The memory of each instance, in MB.')
+@description('The memory of each instance of Flex, in MB.')
 param instanceMemory 512 | 2048 | 4096 = 512
 
-@description('Instances kept ready for the API, which are billed even when idle.')
+@description('Instances kept ready for the API, which are billed even when idle. Premium has from 1 to 20.')
 @minValue(0)
 param alwaysReady int = 0
 
-@description('The id of a subnet that is delegated to Microsoft.App/environments, for private clusters.')
+@description('The id of a subnet, for private clusters. Delegate it to Microsoft.App/environments for Flex, or to Microsoft.Web/serverFarms for Premium.')
 param subnetId string = ''
 
 @description('The client id of an Entra application. If given, callers must also sign in.')
@@ -67,6 +73,10 @@ param grantRights bool = true
 var suffix = uniqueString(resourceGroup().id)
 var name = 'touchpaper-${suffix}'
 
+// The Functions host's telemetry library asks for the public cloud's token audience in every cloud:
+// https://github.com/microsoft/ApplicationInsights-dotnet/issues/2962
+var logsWithIdentity = environment().name == 'AzureCloud'
+
 // User-assigned, so that its roles exist before the app first starts.
 resource identity 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' = {
   name: name
@@ -75,7 +85,12 @@ resource identity 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' 
 
 module storage 'modules/storage.bicep' = {
   name: 'touchpaper-storage'
-  params: { name: 'touchpaper${suffix}', location: location, principalId: identity.properties.principalId }
+  params: {
+    name: 'touchpaper${suffix}'
+    location: location
+    principalId: identity.properties.principalId
+    publisherId: publisherId
+  }
 }
 
 module backup 'modules/backup.bicep' = {
@@ -114,6 +129,7 @@ module monitoring 'modules/monitoring.bicep' = {
     principalId: identity.properties.principalId
     busId: bus.outputs.id
     alertEmails: alertEmails
+    logsWithIdentity: logsWithIdentity
   }
 }
 
@@ -122,16 +138,17 @@ module app 'modules/app.bicep' = {
   params: {
     name: name
     location: location
+    plan: plan
     identityId: identity.id
     clientId: identity.properties.clientId
-    storageAccount: storage.outputs.name
-    blobUrl: storage.outputs.blobUrl
+    storageUrls: storage.outputs.urls
     packagesUrl: storage.outputs.packagesUrl
     backupUrl: backup.outputs.blobUrl
     busHost: bus.outputs.host
     vaultUrl: vault.outputs.url
     hasWebhook: hasWebhook
     insightsAddress: monitoring.outputs.address
+    logsWithIdentity: logsWithIdentity
     subscriptions: subscriptions
     vaults: vaults
     limits: limits
@@ -155,4 +172,5 @@ module rights 'rights.bicep' = [
 
 output app string = name
 output host string = app.outputs.host
+output packageUrl string = app.outputs.packageUrl
 output principalId string = identity.properties.principalId

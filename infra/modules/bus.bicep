@@ -49,5 +49,5 @@ resource grant 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
 }
 
 output id string = namespace.id
-// The endpoint is like https://NAME.servicebus.windows.net:443/.
+// The endpoint is like https://HOST:443/.
 output host string = split(split(namespace.properties.serviceBusEndpoint, '/')[2], ':')[0]

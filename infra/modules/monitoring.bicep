@@ -5,8 +5,9 @@ param location string
 param principalId string
 param busId string
 param alertEmails string[]
+param logsWithIdentity bool
 
-resource workspace 'Microsoft.OperationalInsights/workspaces@2022-10-01' = {
+resource workspace 'Microsoft.OperationalInsights/workspaces@2021-06-01' = {
   name: name
   location: location
   properties: { sku: { name: 'PerGB2018' }, retentionInDays: 30 }
@@ -16,7 +17,7 @@ resource insights 'Microsoft.Insights/components@2020-02-02' = {
   name: name
   location: location
   kind: 'web'
-  properties: { Application_Type: 'web', WorkspaceResourceId: workspace.id, DisableLocalAuth: true }
+  properties: { Application_Type: 'web', WorkspaceResourceId: workspace.id, DisableLocalAuth: logsWithIdentity }
 }
 
 // Monitoring Metrics Publisher.
@@ -32,7 +33,7 @@ resource grant 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
   }
 }
 
-resource operators 'Microsoft.Insights/actionGroups@2023-01-01' = {
+resource operators 'Microsoft.Insights/actionGroups@2022-06-01' = {
   name: name
   location: 'global'
   properties: {
@@ -155,5 +156,5 @@ resource undrained 'Microsoft.Insights/metricAlerts@2018-03-01' = {
   }
 }
 
-// With local authentication off, this only says where to send. It lets nobody in.
+// This reads nothing. Where local authentication is on, it lets its holder send logs.
 output address string = insights.properties.ConnectionString

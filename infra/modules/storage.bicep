@@ -3,6 +3,7 @@
 param name string
 param location string
 param principalId string
+param publisherId string
 
 resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
   name: name
@@ -39,6 +40,18 @@ resource grant 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
   }
 }
 
-output name string = account.name
-output blobUrl string = account.properties.primaryEndpoints.blob
+// Storage Blob Data Contributor. Without shared keys, even an Owner needs it to upload.
+var publisherRole = 'ba92f5b4-2d11-453d-a403-e96b0029c9fe'
+
+resource publishes 'Microsoft.Authorization/roleAssignments@2022-04-01' = if (!empty(publisherId)) {
+  name: guid(account::blobs::packages.id, publisherId, publisherRole)
+  // The container alone, so that the role does not reach the records.
+  scope: account::blobs::packages
+  properties: {
+    roleDefinitionId: subscriptionResourceId('Microsoft.Authorization/roleDefinitions', publisherRole)
+    principalId: publisherId
+  }
+}
+
+output urls object = account.properties.primaryEndpoints
 output packagesUrl string = '${account.properties.primaryEndpoints.blob}${account::blobs::packages.name}'

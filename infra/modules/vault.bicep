@@ -10,7 +10,8 @@ param webhookUrl string
 @secure()
 param webhookSecret string
 
-// Azure is retiring the older versions of this API, and older Bicep has no types for this one.
+// Every cloud has this version of the API, and the older ones retire on 27 February 2027.
+// Older Bicep has no types for it.
 #disable-next-line BCP081
 resource vault 'Microsoft.KeyVault/vaults@2026-02-01' = {
   name: name

@@ -9,9 +9,34 @@ use touchpaper_operations::{EVENTS_QUEUE, setting};
 use touchpaper_sandbox::Sandbox;
 
 use crate::programs::bicep;
-use crate::support::checkout;
+use crate::support::{checkout, files_under};
 
 const ROLE_DEFINITIONS: &str = "Microsoft.Authorization/roleDefinitions";
+
+const MISSION: Option<&str> = Some("Azure/missionlz, a landing zone for US Government, deploys it");
+const LISTED: Option<&str> = Some("Azure lists it for sites in Azure/azure-cli#31943");
+const RECORDED: Option<&str> = Some("kubernetes-sigs/cloud-provider-azure recorded a call of it");
+const LATER: Option<&str> = Some("kubernetes-sigs/cloud-provider-azure recorded a later version");
+const NOTICE: Option<&str> = Some("Key Vault's access-control-default.md says so, in March 2026");
+
+/// Each API that `infra/` may use, with the evidence that US Government and China have it.
+/// `None` is a gap, which a newer version would only widen.
+const API_VERSIONS: [(&str, &str, [Option<&str>; 2]); 13] = [
+    ("Authorization/", "2022-04-01", [MISSION, RECORDED]),
+    ("Insights/actionGroups", "2022-06-01", [MISSION, None]),
+    ("Insights/components", "2020-02-02", [MISSION, None]),
+    ("Insights/metricAlerts", "2018-03-01", [None, None]),
+    ("Insights/scheduledQueryRules", "2022-06-15", [MISSION, None]),
+    ("KeyVault/", "2026-02-01", [NOTICE, NOTICE]),
+    ("ManagedIdentity/", "2023-01-31", [MISSION, LATER]),
+    ("OperationalInsights/", "2021-06-01", [MISSION, None]),
+    // Bicep chooses this one, for modules.
+    ("Resources/deployments", "2022-09-01", [MISSION, None]),
+    ("ServiceBus/", "2021-11-01", [None, None]),
+    ("Storage/", "2023-05-01", [MISSION, RECORDED]),
+    ("Web/", "2022-03-01", [LISTED, None]),
+    ("Web/", "2023-12-01", [LISTED, None]),
+];
 
 static TEMPLATE: LazyLock<Value> =
     LazyLock::new(|| bicep::build_cleanly(&checkout().join("infra/main.bicep")));
@@ -29,22 +54,27 @@ pub fn parameter_names() -> BTreeSet<&'static str> {
     TEMPLATE["parameters"].as_object().unwrap().keys().map(String::as_str).collect()
 }
 
-/// Each setting's value, or its expression.
+/// Each value, or its expression, of the settings that both plans have.
 pub fn app_settings() -> BTreeMap<String, String> {
-    let settings = &module("app")["resources"]["app"]["properties"]["siteConfig"]["appSettings"];
+    settings_in("settings")
+}
+
+fn settings_in(variable: &str) -> BTreeMap<String, String> {
+    let settings = &module("app")["variables"][variable];
     let text = |setting: &Value, key: &str| setting[key].as_str().unwrap().to_owned();
     settings.as_array().unwrap().iter().map(|it| (text(it, "name"), text(it, "value"))).collect()
 }
 
-/// The ids of the roles that a module assigns on what it makes.
+/// The ids of the roles that a module assigns to the app on what it makes.
 pub fn roles_assigned_by(name: &str) -> Vec<&'static str> {
     let template = module(name);
     // Bicep writes a list, or a map where the module needs a later template language.
     let resources = &template["resources"];
     let listed = resources.as_array().into_iter().flatten();
     let resources = listed.chain(resources.as_object().into_iter().flat_map(|map| map.values()));
-    let assignments =
-        resources.filter(|it| it["type"] == "Microsoft.Authorization/roleAssignments");
+    let assignments = resources
+        .filter(|it| it["type"] == "Microsoft.Authorization/roleAssignments")
+        .filter(|it| it["properties"]["principalId"] == "[parameters('principalId')]");
     let role = |assignment: &Value| {
         let expression = assignment["properties"]["roleDefinitionId"].as_str().unwrap();
         let (_, variable) = expression.split_once("variables('").unwrap();
@@ -109,6 +139,7 @@ fn its_settings_are_those_that_the_code_and_the_bindings_read() {
     let is_the_hosts = |name: &str| {
         name.starts_with("APPLICATIONINSIGHTS_")
             || ["__credential", "__clientId", "_WORKER_RUNTIME"].iter().any(|it| name.ends_with(it))
+            || ["__queueServiceUri", "__tableServiceUri"].iter().any(|it| name.ends_with(it))
     };
     let example: Value = serde_json::from_str(&read("local.settings.example.json")).unwrap();
     let example = example["Values"].as_object().unwrap();
@@ -129,6 +160,62 @@ fn its_settings_are_those_that_the_code_and_the_bindings_read() {
     assert!(!given.contains_key(setting::STORAGE) && !given.contains_key(setting::BUS));
     let events = module("bus")["resources"]["events"]["name"].as_str().unwrap();
     assert!(events.contains(&format!("'{EVENTS_QUEUE}'")), "{events}");
+}
+
+#[test]
+fn premium_has_the_settings_of_flex_and_adds_only_its_runtime_and_its_package() {
+    assert_eq!(
+        module("app")["resources"]["app"]["properties"]["siteConfig"]["appSettings"],
+        "[concat(variables('settings'), \
+         if(variables('isPremium'), variables('premiumSettings'), createArray()))]"
+    );
+    let added = json!({
+        "FUNCTIONS_EXTENSION_VERSION": "~4",
+        "FUNCTIONS_WORKER_RUNTIME": "custom",
+        "WEBSITE_RUN_FROM_PACKAGE": "[variables('packageUrl')]",
+        "WEBSITE_RUN_FROM_PACKAGE_BLOB_MI_RESOURCE_ID": "[parameters('identityId')]",
+    });
+    assert_eq!(json!(settings_in("premiumSettings")), added);
+    assert!(app_settings().keys().all(|name| added.get(name).is_none()));
+}
+
+/// The type and API version of each resource, through every module.
+fn apis_in(value: &Value) -> Vec<(&str, &str)> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(apis_in).collect(),
+        Value::Object(fields) => {
+            let own = value["type"].as_str().zip(value["apiVersion"].as_str());
+            fields.values().flat_map(apis_in).chain(own).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn it_uses_only_the_listed_api_versions_and_no_host_of_the_public_cloud() {
+    let files = files_under(&checkout().join("infra"));
+    let text: String = files.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let mut used = apis_in(&TEMPLATE);
+    for line in text.lines() {
+        if let Some((url, rest)) = line.split_once("api-version=") {
+            let is_vault = url.contains("$vault/");
+            let kind = if is_vault { "Microsoft.KeyVault/vaults" } else { "Microsoft.Web/sites" };
+            used.push((kind, &rest[.."2000-01-01".len()]));
+        }
+    }
+    let row = |(kind, version): (&str, &str)| {
+        let kind = kind.strip_prefix("Microsoft.").unwrap();
+        let found = API_VERSIONS.iter().position(|it| kind.starts_with(it.0) && version == it.1);
+        found.unwrap_or_else(|| panic!("find out if each cloud has {kind}@{version}, and list it"))
+    };
+    let rows: BTreeSet<_> = used.into_iter().map(row).collect();
+    assert_eq!(rows.len(), API_VERSIONS.len(), "a listed version is no longer used");
+
+    for host in ["windows.net", "azure.com", "azure.net", "azurewebsites", "microsoftonline"] {
+        assert!(!text.contains(host), "{host}");
+    }
+    // From a name alone, the Functions host makes addresses in the public cloud.
+    assert!(!app_settings().contains_key(setting::STORAGE_ACCOUNT));
 }
 
 #[test]

@@ -98,6 +98,7 @@ fn deploying_makes_every_functions_queue_and_never_replaces_the_sealing_key() {
     assert!(
         first.as_object().unwrap().keys().all(|name| parameter_names().contains(name.as_str()))
     );
+    assert_eq!([&first["plan"]["value"], &first["publisherId"]["value"]], ["flex", ""]);
     let files = files_under(&checkout().join("handlers"));
     let definitions = files.iter().filter(|path| path.ends_with("function.json"));
     let queues = definitions.filter_map(|path| {
@@ -162,6 +163,46 @@ fn the_package_is_published_once_the_key_resolves_though_roles_and_the_start_are
         azure.set(fault, 20);
         assert!(azure.run(&[], &[]).assert_failed_with(words).stdout.contains("TOUCHPAPER_SERVER"));
     }
+}
+
+#[test]
+fn premium_is_chosen_only_once_azure_has_said_that_the_region_has_it_and_lacks_flex() {
+    let azure = Azure::new();
+    azure.run(&[], &["plan=free"]).assert_failed_with("flex or premium");
+    azure.set("tiers", json!(["ELASTICPREMIUM"]));
+    azure.run(&[], &["location=West US"]).assert_failed_with("nor Premium in westus");
+    azure.set("regionRefusals", 1);
+    azure.run(&[], &[]).assert_failed_with("did not say which plans");
+    assert_eq!(azure.state()["history"], Value::Null);
+
+    azure.set("publishRefusals", 2);
+    azure.set("slowStarts", 2);
+    assert!(azure.run(&[], &[]).assert_succeeded().stderr.contains("billed all the time"));
+    let state = azure.state();
+    assert_eq!(state["size"], "EP1");
+    assert_eq!(state["synced"], 1);
+}
+
+#[test]
+fn premium_is_kept_through_a_crash_a_reset_and_the_arrival_of_flex() {
+    let azure = Azure::new();
+    azure.set("tiers", json!(["ELASTICPREMIUM"]));
+    // The second write is the upload, so the app has not been restarted.
+    azure.set("crashAfter", 2);
+    azure.run(&[], &[]).assert_failed_with("not published");
+    fs::remove_file(azure.0.path().join("state.down")).unwrap();
+
+    azure.set("tiers", json!(["ELASTICPREMIUM", "FLEXCONSUMPTION"]));
+    azure.set("caller", ROBOT);
+    assert_eq!(azure.deploy(&["--reset"], &[])["plan"]["value"], "premium");
+    assert_eq!(azure.state()["synced"], 2);
+    azure.run(&[], &["plan=flex"]).assert_failed_with("cannot move it");
+    assert_eq!(azure.state()["given"], Value::Null);
+
+    // This is the way that the refusal advises.
+    azure.set("size", Value::Null);
+    assert_eq!(azure.deploy(&[], &["plan=flex"])["sealingKey"]["value"], "");
+    assert_eq!(azure.state()["size"], "FC1");
 }
 
 #[test]

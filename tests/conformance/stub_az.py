@@ -13,8 +13,6 @@ import uuid
 from pathlib import Path
 from typing import Any, NoReturn
 
-import jmespath
-
 STATE = Path(os.environ["STUB_STATE"])
 WORDS = sys.argv[1:]
 state: dict[str, Any] = json.loads(STATE.read_text())
@@ -33,7 +31,10 @@ COMMANDS = {
     "deployment group create": ("resource-group template-file", "name parameters"),
     "deployment group show": ("resource-group name", ""),
     "functionapp deployment source config-zip": ("resource-group name src", ""),
+    "storage blob upload": ("blob-url file", "auth-mode overwrite no-progress"),
 }
+PACKAGE_URL = "https://account.example/packages/touchpaper.zip"
+SIZES = {"flex": "FC1", "premium": "EP1"}
 # These are as the CLI has them, with and without the last slash.
 GRAPHS = {
     "AzureCloud": "https://graph.microsoft.com/",
@@ -102,6 +103,11 @@ def wrote() -> None:
         sys.exit("ERROR: Connection aborted.")
 
 
+def tiers() -> list[str]:
+    """What the tests' region offers."""
+    return list(state.get("tiers", ["ELASTICPREMIUM", "FLEXCONSUMPTION"]))
+
+
 def deploy() -> Any:
     template = Path(option("template-file")).read_text()
     declared = re.findall(
@@ -137,6 +143,13 @@ def deploy() -> Any:
     ]:
         if value.get(name):
             state.setdefault("secrets", {})[secret] = value[name]
+    size = SIZES[value["plan"]]
+    if size == "FC1" and "FLEXCONSUMPTION" not in tiers():
+        sys.exit("ERROR: DeploymentFailed: the region does not offer the plan.")
+    if state.get("size") not in (None, size):
+        sys.exit("ERROR: DeploymentFailed: the plan cannot be changed.")
+    state["size"] = size
+    state["publishers"] = [*state.get("publishers", []), value["publisherId"]]
     registration = {"registration": {"clientId": value["entraClientId"]}}
     state["authentication"] = {
         "platform": {"enabled": value["signIn"] == "entra"},
@@ -147,6 +160,7 @@ def deploy() -> Any:
         state["references"] += ["webhook-url", "webhook-secret"]
     wrote()
     outputs = {"app": {"value": "app"}, "host": {"value": "app.example"}}
+    outputs["packageUrl"] = {"value": PACKAGE_URL}
     return {"properties": {"outputs": outputs}}
 
 
@@ -160,8 +174,34 @@ def page(items: list[Any], link: str) -> Any:
     return {"value": items[start : start + 1], **more}
 
 
+def regions(tier: str) -> Any:
+    if fails("regionRefusals"):
+        sys.exit("ERROR: Service Unavailable")
+    offered = {"Central US EUAP": ["FLEXCONSUMPTION"], "Central US": tiers()}
+    listed = [
+        {"name": name, "properties": {"orgDomain": ";".join(["PUBLIC", *its])}}
+        for name, its in offered.items()
+        if tier.upper() in its
+    ]
+    return page(listed, "nextLink")
+
+
 def resource_manager(method: str, url: str) -> Any:
-    path, _ = url.split("?api-version=")
+    path, _, text = url.partition("?")
+    query = dict(it.split("=") for it in text.split("&"))
+    if "api-version" not in query:
+        sys.exit("ERROR: MissingApiVersionParameter")
+    if method == "get" and path.endswith("/providers/Microsoft.Web/geoRegions"):
+        return regions(query["sku"])
+    if method == "post" and path.endswith("/sites/app/restart"):
+        state["running"] = state.get("uploaded")
+        wrote()
+        return None
+    if method == "post" and path.endswith("/sites/app/syncfunctiontriggers"):
+        if not state.get("running") or fails("slowStarts"):
+            refuse("Encountered an error (ServiceUnavailable) from host runtime.")
+        state["synced"] = state["running"]
+        return None
     references = "/sites/app/config/configreferences/appsettings"
     if (method, path) == ("get", "/vault/secrets"):
         if fails("keyRefusals"):
@@ -311,7 +351,22 @@ def rest(method: str, url: str) -> Any:
     return graph(method, url.removeprefix(root))
 
 
+def upload() -> None:
+    if OPTIONS.get("auth-mode") != ["login"]:
+        sys.exit("ERROR: Key based authentication is not permitted on this account.")
+    if option("blob-url") != PACKAGE_URL or not Path(option("file")).is_file():
+        sys.exit("ERROR: not found")
+    if state["caller"] not in state["publishers"] or fails("publishRefusals"):
+        sys.exit("ERROR: You do not have the required permissions.")
+    if "uploaded" in state and "overwrite" not in OPTIONS:
+        sys.exit("ERROR: The specified blob already exists.")
+    state["uploaded"] = state.get("uploaded", 0) + 1
+    wrote()
+
+
 def publish() -> None:
+    if state["size"] != "FC1":
+        sys.exit("ERROR: Conflict. Remove the setting WEBSITE_RUN_FROM_PACKAGE.")
     if fails("publishRefusals"):
         sys.exit("ERROR: Zip deployment failed.")
     state["published"] = [*state.get("published", []), {"resolved": state["resolved"]}]
@@ -343,6 +398,9 @@ def answer() -> Any:
             tags = dict(it.split("=", 1) for it in OPTIONS["tags"])
             state["group"]["tags"] = kept[option("operation")] | tags
             wrote()
+        case "resource list" if option("resource-type") == "Microsoft.Web/serverfarms":
+            size = state.get("size")
+            return [{"name": "touchpaper-a", "sku": {"name": size}}] if size else []
         case "resource list":
             ids = {
                 "Microsoft.KeyVault/vaults": "/vault",
@@ -358,6 +416,8 @@ def answer() -> Any:
             return {"properties": {"parameters": state["history"]}}
         case "functionapp deployment source config-zip":
             publish()
+        case "storage blob upload":
+            upload()
         case _:
             sys.exit("ERROR: not found")
     return None
@@ -369,6 +429,9 @@ try:
 finally:
     STATE.write_text(json.dumps(state))
 if "query" in OPTIONS:
+    # Many calls have no query, and the import is much of a call's time.
+    import jmespath
+
     result = jmespath.search(option("query"), result)
 if result is None:
     pass
