@@ -84,9 +84,9 @@ async fn a_cluster_is_warned_of_each_expiry_and_then_destroyed() {
 
     after(&world, Duration::from_hours(1)).await;
     world.expect("demo", "destroyed").await;
-    assert_eq!(topics(&world), ["ready", "expiring", "expiring", "destroyed"]);
+    assert_eq!(topics(&world), ["ready", "expiring", "backup", "expiring", "destroyed"]);
     let last = events(&world).pop().unwrap();
-    assert_eq!(last["id"], format!("{}-4", uid.as_str().unwrap()));
+    assert_eq!(last["id"], format!("{}-5", uid.as_str().unwrap()));
     assert_eq!(
         (&last["specversion"], &last["subject"], &last["data"]["uid"]),
         (&json!("1.0"), &json!("demo"), &uid)
@@ -187,7 +187,8 @@ async fn a_message_that_is_dead_lettered_becomes_a_refusal_while_others_go_on() 
     let world = World::new();
     world.wire.intercept(|request| {
         let cluster = request.headers().get("x-ms-meta-cluster");
-        cluster.is_some_and(|name| name == "poison").then(|| reply(500))
+        let is_inbox = request.uri().path().contains("/inbox/");
+        cluster.is_some_and(|name| is_inbox && name == "poison").then(|| reply(500))
     });
     for name in ["poison", "demo"] {
         world
