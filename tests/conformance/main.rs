@@ -50,6 +50,7 @@ mod release;
 mod samples;
 mod sandbox_kubectl;
 mod sdk;
+mod stamp;
 mod store;
 mod templates;
 mod webhook;

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::arm::{Fault, id, providers};
+use crate::arm::{Fault, id, providers, stamp};
 use crate::signin::Login;
+use crate::stamp::ADFS_TENANT;
 use crate::world::World;
 
 /// Where a group goes when only global resources are known to be in it.
@@ -24,6 +25,7 @@ pub enum Existing {
         name: String,
         region: String,
     },
+    /// For a zone on a stamp, its group must be provided first.
     DnsZone {
         subscription: String,
         group: String,
@@ -65,6 +67,9 @@ impl World {
         match existing {
             Existing::Subscription { id } => self.add_subscription(&id),
             Existing::Principal { tenant_id, client_id, client_secret } => {
+                let is_adfs = tenant_id == ADFS_TENANT && !self.cloud.stamps.is_empty();
+                let tenant_id =
+                    if is_adfs { self.directory.account.tenant_id.clone() } else { tenant_id };
                 let known =
                     self.directory.by_client_id(&client_id).map(|known| known.object_id.clone());
                 let object_id = known.unwrap_or_else(|| self.random.guid());
@@ -142,7 +147,10 @@ impl World {
             ));
         }
         self.add_subscription(id::subscription(id));
-        if self.cloud.get(id).is_some() {
+        // A group of the public cloud cannot stand in for one on a stamp, so that write fails.
+        let is_misplaced =
+            self.stamp_of(region).is_some() && self.cloud.stamp_holding(id).is_none();
+        if self.cloud.get(id).is_some() && !is_misplaced {
             Ok(())
         } else {
             self.put_now(id, json!({"location": region}))
@@ -170,6 +178,9 @@ impl World {
             }
             None if id::key(&kind).ends_with("/userassignedidentities") => {
                 self.put_now(id, plain)?
+            }
+            None if self.stamp_of(region).is_some() => {
+                self.put_now(id, stamp::stand_in(&kind, region))?
             }
             None => self.put_unchecked(id, plain),
         }

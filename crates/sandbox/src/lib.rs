@@ -1,6 +1,7 @@
 //! Simulated Azure and its machines: a strict stand-in that refuses what Azure refuses.
 
 pub mod arm;
+mod assertion;
 pub mod bulk;
 mod description;
 mod existing;
@@ -12,6 +13,7 @@ mod prices;
 pub mod random;
 mod registry;
 pub mod signin;
+mod stamp;
 mod state;
 pub mod storage;
 mod table;
@@ -19,7 +21,7 @@ mod times;
 pub mod wire;
 pub mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -30,6 +32,7 @@ use time::OffsetDateTime;
 pub use crate::existing::Existing;
 pub use crate::guests::{DcosMachine, NodeCount};
 pub use crate::signin::{Account, Login};
+pub use crate::stamp::Stamp;
 pub use crate::state::Error;
 use crate::state::State;
 pub use crate::times::StageTimes;
@@ -99,6 +102,11 @@ impl Sandbox {
         // No reply of Azure's: a closed connection would have the network blamed.
         let error = serde_json::json!({"code": "LocalDiskUnusable", "message": format!("Touchpaper {error}.")});
         Ok(wire::json(503, &serde_json::json!({"error": error})))
+    }
+
+    /// Every host that anyone has called since the sandbox was opened, its guests included.
+    pub fn hosts_called(&self) -> BTreeSet<String> {
+        self.read(|world| world.hosts_called.clone())
     }
 
     pub fn account(&self) -> Account {

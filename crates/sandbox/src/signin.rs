@@ -1,6 +1,6 @@
 //! Microsoft Entra ID: service principals, the client-credentials grant, and token checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use aws_lc_rs::hmac;
@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use time::OffsetDateTime;
 
+use crate::Stamp;
+use crate::assertion::{self, Algorithms};
 use crate::random::Random;
 use crate::table::{Table, Tables};
 use crate::wire::{self, Json, Request, Response};
 use crate::world::{CLOUDS, World};
 
-const TOKEN_SECONDS: i64 = 3599;
+pub(crate) const TOKEN_SECONDS: i64 = 3599;
 
 /// A service principal's credentials.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +59,9 @@ pub struct Principal {
     pub object_id: String,
     /// The digests of its secrets. None for a managed identity.
     pub secrets: Vec<String>,
+    /// Each as DER, in base64.
+    #[serde(default)]
+    pub certificates: BTreeSet<String>,
     /// From when other services can look it up.
     pub replicated: OffsetDateTime,
 }
@@ -67,7 +72,7 @@ impl Principal {
         BASE64.encode(hmac::sign(&salt, secret.as_bytes()))
     }
 
-    fn has_secret(&self, secret: &str) -> bool {
+    pub(crate) fn has_secret(&self, secret: &str) -> bool {
         self.secrets.contains(&self.digest(secret))
     }
 }
@@ -104,6 +109,7 @@ impl Directory {
             client_id: login.client_id.to_ascii_lowercase(),
             object_id: login.object_id.clone(),
             secrets: Vec::new(),
+            certificates: BTreeSet::new(),
             replicated: now,
         });
         if !principal.has_secret(&login.client_secret) {
@@ -137,6 +143,9 @@ pub struct Caller {
     pub object_id: String,
     pub client_id: String,
     pub tenant_id: String,
+    /// The stamp that it calls, if any.
+    #[serde(default)]
+    pub stamp: Option<Stamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +185,7 @@ impl World {
     pub fn token(&self, object_id: &str, resource: &str) -> Option<String> {
         let principal = self.directory.principals.get(object_id)?;
         let issued = self.now.unix_timestamp();
-        let claims = json!({
+        let mut claims = json!({
             "aud": resource,
             "iss": format!("https://sts.windows.net/{}/", principal.tenant_id),
             "iat": issued,
@@ -189,6 +198,14 @@ impl World {
             "tid": principal.tenant_id,
             "ver": "1.0",
         });
+        if let Some(stamp) = self.cloud.stamps.of_audience(resource).filter(|stamp| stamp.adfs) {
+            claims["iss"] = stamp.adfs_issuer(self).into();
+            claims["oid"] = stamp.object_id(object_id).into();
+            // No token of a stamp's AD FS was seen to have these.
+            claims
+                .as_object_mut()?
+                .retain(|name, _| !["tid", "sub", "idtyp"].contains(&name.as_str()));
+        }
         let header = BASE64.encode(r#"{"typ":"JWT","alg":"HS256"}"#);
         let signed = format!("{header}.{}", BASE64.encode(claims.to_string()));
         let signature = hmac::sign(&self.directory.key(), signed.as_bytes());
@@ -199,16 +216,23 @@ impl World {
     pub fn caller(&self, request: &Request, audience: Audience) -> Result<Caller, BadToken> {
         let header = wire::header(request, "authorization").ok_or(BadToken::Missing)?;
         let claims = self.verified_claims(header).ok_or(BadToken::Invalid)?;
-        if Audience::of(claims.text("/aud")) != Some(audience) {
+        let stamp = self.cloud.stamps.of_request(request);
+        let is_meant = match stamp {
+            Some(stamp) => stamp.audience(audience).is_some_and(|own| claims["aud"] == own),
+            None => Audience::of(claims.text("/aud")) == Some(audience),
+        };
+        if !is_meant {
             return Err(BadToken::WrongAudience);
         }
         if claims["exp"].as_i64() < Some(self.now.unix_timestamp()) {
             return Err(BadToken::Expired);
         }
+        let own = claims.text("/oid");
         Ok(Caller {
-            object_id: claims.text("/oid").into(),
+            object_id: stamp.and_then(|it| it.directory_id(own)).unwrap_or_else(|| own.into()),
             client_id: claims.text("/appid").into(),
-            tenant_id: claims.text("/tid").into(),
+            tenant_id: claims["tid"].as_str().unwrap_or(&self.directory.account.tenant_id).into(),
+            stamp: stamp.cloned(),
         })
     }
 
@@ -235,7 +259,11 @@ pub fn handle(world: &World, request: &Request) -> Response {
         return refusal(400, "invalid_request", 90002, &text);
     }
     match (request.method().as_str(), rest) {
-        ("POST", "oauth2/v2.0/token") => grant(world, tenant, request),
+        ("POST", "oauth2/v2.0/token") => grant(world, tenant, request, "scope"),
+        // The first version is served for the sake of a stamp's older clients.
+        ("POST", "oauth2/token") if world.cloud.stamps.has_entra() => {
+            grant(world, tenant, request, "resource")
+        }
         ("GET", "v2.0/.well-known/openid-configuration") => {
             let base = format!("{}/{tenant}", wire::origin(request));
             let configuration = json!({
@@ -250,10 +278,11 @@ pub fn handle(world: &World, request: &Request) -> Response {
     }
 }
 
-fn grant(world: &World, tenant: &str, request: &Request) -> Response {
+/// `target` is the field that says what the token is for.
+fn grant(world: &World, tenant: &str, request: &Request, target: &str) -> Response {
     let form: BTreeMap<_, _> = url::form_urlencoded::parse(request.body()).collect();
     let field = |name: &str| form.get(name).map_or("", |value| value.as_ref());
-    if let Some(name) = ["grant_type", "client_id", "scope"].iter().find(|n| field(n).is_empty()) {
+    if let Some(name) = ["grant_type", "client_id", target].iter().find(|n| field(n).is_empty()) {
         let text = format!("The request body must contain the following parameter: '{name}'.");
         return refusal(400, "invalid_request", 900144, &text);
     }
@@ -270,30 +299,47 @@ fn grant(world: &World, tenant: &str, request: &Request) -> Response {
         );
         return refusal(400, "unauthorized_client", 700016, &text);
     };
-    if !principal.has_secret(field("client_secret")) {
+    if !principal.certificates.is_empty() && !field("client_assertion").is_empty() {
+        let proof = assertion::verify(principal, request, Algorithms::Rs256AndPs256, world.now);
+        if let Err(reason) = proof {
+            return refusal(401, "invalid_client", 700027, reason);
+        }
+    } else if !principal.has_secret(field("client_secret")) {
         let text = format!(
             "Invalid client secret provided. Ensure the secret being sent in the request is the client secret value, not the client secret ID, for a secret added to app '{client_id}'."
         );
         return refusal(401, "invalid_client", 7000215, &text);
     }
-    let Some(resource) = scope.split(' ').find_map(|scope| scope.strip_suffix("/.default")) else {
+    let resource = match target {
+        "scope" => scope.split(' ').find_map(|scope| scope.strip_suffix("/.default")),
+        _ => Some(field(target)),
+    };
+    let Some(resource) = resource else {
         let text = format!(
             "The provided value for scope {scope} is not valid. Client credential flows must have a scope value with /.default suffixed to the resource identifier (application ID URI)."
         );
         return refusal(400, "invalid_scope", 1002012, &text);
     };
-    if Audience::of(resource).is_none() {
+    let is_stamps = world.cloud.stamps.of_audience(resource).is_some_and(|stamp| !stamp.adfs);
+    if Audience::of(resource).is_none() && !is_stamps {
         let text = format!(
             "The resource principal named {resource} was not found in the tenant named {tenant}."
         );
         return refusal(400, "invalid_resource", 500011, &text);
     }
-    let granted = json!({
+    let mut granted = json!({
         "token_type": "Bearer",
         "expires_in": TOKEN_SECONDS,
         "ext_expires_in": TOKEN_SECONDS,
         "access_token": world.token(&principal.object_id, resource),
     });
+    if target == "resource" {
+        // The first version writes its numbers as text.
+        granted["expires_in"] = TOKEN_SECONDS.to_string().into();
+        granted["ext_expires_in"] = granted["expires_in"].clone();
+        granted["expires_on"] = (world.now.unix_timestamp() + TOKEN_SECONDS).to_string().into();
+        granted["resource"] = resource.into();
+    }
     wire::json(200, &granted)
 }
 

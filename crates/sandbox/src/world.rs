@@ -1,5 +1,7 @@
 //! Everything that is simulated, as one synchronous value that can be saved.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
@@ -66,6 +68,8 @@ pub struct World {
     pub times: StageTimes,
     #[serde(skip)]
     pub bulk: Bulk,
+    #[serde(skip)]
+    pub hosts_called: BTreeSet<String>,
     pub directory: Directory,
     pub cloud: arm::Cloud,
     pub guests: Guests,
@@ -82,6 +86,7 @@ impl World {
             random,
             times,
             bulk: Bulk::default(),
+            hosts_called: BTreeSet::new(),
             directory,
             cloud: arm::Cloud::default(),
             guests: Guests::default(),
@@ -101,6 +106,12 @@ impl World {
     /// Answers at the present instant. Guests call this too, with their own tokens.
     pub fn handle(&mut self, request: &Request) -> Result<Response, Unreachable> {
         let host = request.uri().host().unwrap_or_default().to_ascii_lowercase();
+        if !self.hosts_called.contains(&host) {
+            self.hosts_called.insert(host.clone());
+        }
+        if let Some(stamp) = self.cloud.stamps.of_host(&host).cloned() {
+            return stamp.handle(self, &host, request);
+        }
         let direct = matches!(host.as_str(), "127.0.0.1" | "localhost");
         if CLOUDS.iter().any(|cloud| cloud.login == host) || direct && signin::serves(request) {
             return Ok(signin::handle(self, request));

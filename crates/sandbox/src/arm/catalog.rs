@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use super::shape::Shape;
 use super::{
     Fault, GROUPS, Kind, Place, Route, access, deployments, dns, groups, id, identities, locks,
-    providers, storage, tags,
+    providers, stamp, storage, tags,
 };
+use crate::signin::Caller;
+use crate::world::World;
 
 pub struct Entry {
     pub kind: &'static Kind,
@@ -61,6 +63,12 @@ pub fn require(kind: &str) -> Result<&'static Entry, Fault> {
     })
 }
 
+/// The type with the shape that it has in the caller's cloud.
+pub fn require_for(caller: Option<&Caller>, kind: &str) -> Result<&'static Entry, Fault> {
+    let is_on_stamp = caller.is_some_and(|caller| caller.stamp.is_some());
+    require(kind).map(|entry| if is_on_stamp { stamp::types::narrowed(entry) } else { entry })
+}
+
 pub fn routes() -> impl Iterator<Item = &'static Route> {
     let tables = [
         access::ROUTES,
@@ -84,7 +92,16 @@ pub fn is_embedded(kind: &str) -> bool {
     kind.rsplit_once('/').is_some_and(|(parent, segment)| rules(parent).embeds.contains(&segment))
 }
 
-pub fn check_version(kind: &str, versions: &[&str], version: &str) -> Result<(), Fault> {
+/// `versions` are those of the public cloud.
+pub fn check_version(
+    world: &World,
+    caller: &Caller,
+    (kind, versions): (&str, &[&str]),
+    version: &str,
+) -> Result<(), Fault> {
+    if caller.stamp.is_some() {
+        return stamp::types::check(world, kind, version);
+    }
     if versions.contains(&version) {
         return Ok(());
     }

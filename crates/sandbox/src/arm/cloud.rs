@@ -15,6 +15,7 @@ use super::subscriptions::Subscription;
 use super::throttle::Throttle;
 use super::trouble::Trouble;
 use super::{Fault, id};
+use crate::stamp::Stamps;
 use crate::table::{Changes, Row, Rows, Set, Tables};
 use crate::wire::Json;
 
@@ -143,6 +144,8 @@ pub struct Cloud {
     #[serde(skip)]
     pub throttle: Throttle,
     pub trouble: Trouble,
+    #[serde(default)]
+    pub(crate) stamps: Stamps,
     pub(super) operations: Operations,
     pub(super) deployments: Deployments,
 }

@@ -11,11 +11,12 @@ use crate::world::World;
 
 const PUBLIC_VERSIONS: &[&str] = &["2018-05-01"];
 const PRIVATE_VERSIONS: &[&str] = &["2020-06-01", "2024-06-01", "2018-09-01"];
+pub const ZONES: &str = "Microsoft.Network/dnszones";
 const LINKS: &str = "virtualNetworkLinks";
 const MOST_RECORDS: usize = 20;
 
 const ZONE: Kind = Kind {
-    name: "Microsoft.Network/dnszones",
+    name: ZONES,
     versions: PUBLIC_VERSIONS,
     shape: &["properties{zoneType=Public ~nameServers ~numberOfRecordSets ~maxNumberOfRecordSets}"],
     place: Place::Global,
@@ -184,10 +185,11 @@ fn check_zone_name(name: &str) -> Result<(), Fault> {
 
 fn add_apex_records(world: &mut World, zone: &Resource) {
     let apex = if zone.kind == ZONE.name {
-        let servers = NAME_SERVERS.map(|server| json!({"nsdname": server}));
+        let names = zone.body.at("/properties/nameServers");
+        let servers: Value = names.items("").iter().map(|it| json!({"nsdname": it})).collect();
         vec![
             ("NS", json!({"TTL": 172800, "NSRecords": servers})),
-            ("SOA", json!({"TTL": 3600, "SOARecord": {"host": NAME_SERVERS[0]}})),
+            ("SOA", json!({"TTL": 3600, "SOARecord": {"host": names[0]}})),
         ]
     } else {
         vec![("SOA", json!({"ttl": 3600, "soaRecord": {"host": "azureprivatedns.net"}}))]

@@ -162,7 +162,7 @@ fn select<'a>(
     call: &Call,
     all: impl Iterator<Item = &'a Resource>,
 ) -> Result<Vec<&'a Resource>, Fault> {
-    catalog::check_version(GROUPS, VERSIONS, &call.query("api-version"))?;
+    catalog::check_version(world, call.caller, (GROUPS, VERSIONS), &call.query("api-version"))?;
     let filter = call.query("$filter");
     let mut terms = std::collections::BTreeMap::new();
     for term in filter.split(" and ").filter(|term| !term.is_empty()) {
@@ -195,7 +195,8 @@ fn select<'a>(
             && agrees("location", found.body.text("/location"))
     };
     let readable = |found: &&Resource| {
-        world.may(&call.caller.object_id, &access::action_on(&found.kind, "read"), &found.id)
+        !world.cloud.is_hidden_from(call.caller, &found.id)
+            && world.may(&call.caller.object_id, &access::action_on(&found.kind, "read"), &found.id)
     };
     Ok(all.filter(passes).filter(readable).collect())
 }

@@ -112,6 +112,7 @@ pub fn register(world: &mut World, resource: &Resource) {
             .map_or_else(|| world.random.guid(), str::to_owned),
         object_id: object_id.to_owned(),
         secrets: Vec::new(),
+        certificates: Default::default(),
         replicated: world.now + world.times.principal_propagation,
     };
     world.directory.principals.entry(object_id.to_owned()).or_insert(principal);

@@ -21,6 +21,7 @@ pub mod regions;
 mod resources;
 mod router;
 pub mod shape;
+pub(crate) mod stamp;
 mod storage;
 mod storage_key;
 mod subscriptions;

@@ -1,7 +1,9 @@
 //! The regions of every cloud.
 
 use super::{Fault, GROUPS, Kind, Place, Resource};
+use crate::signin::Caller;
 use crate::wire::Json;
+use crate::world::World;
 
 /// The name, the display name, and whether it has availability zones.
 pub type Region = (&'static str, &'static str, bool);
@@ -75,10 +77,12 @@ pub fn find(name: &str) -> Option<&'static Region> {
 
 /// The location of a body, as Azure will spell it.
 pub(super) fn check(
+    world: &World,
+    caller: Option<&Caller>,
     kind: &Kind,
     body: &serde_json::Value,
     old: Option<&Resource>,
-) -> Result<&'static str, Fault> {
+) -> Result<String, Fault> {
     let given = body.text("/location");
     if given.is_empty() {
         return Err(Fault::bad(
@@ -88,17 +92,35 @@ pub(super) fn check(
     }
     let found = match kind.place {
         Place::Global => given.eq_ignore_ascii_case("global").then_some("global"),
-        _ => find(given).map(|(name, ..)| *name),
+        _ => available(world, caller, given),
     };
-    let location = found.ok_or_else(|| unavailable(kind, given))?;
+    let location = found.ok_or_else(|| unavailable(caller, kind, given))?;
     match old.filter(|old| old.body["location"] != location) {
         Some(old) => Err(moved(old, location)),
-        None => Ok(location),
+        None => Ok(location.to_owned()),
     }
 }
 
-fn unavailable(kind: &Kind, given: &str) -> Fault {
-    let names: Vec<&str> = REGIONS.iter().map(|(name, ..)| *name).collect();
+/// A stamp has only its own region, and no other cloud has that. The sandbox itself has them all.
+pub(super) fn available<'a>(
+    world: &'a World,
+    caller: Option<&Caller>,
+    name: &str,
+) -> Option<&'a str> {
+    let stamps = world.stamp_of(name).map(|stamp| stamp.region.as_str());
+    let public = find(name).map(|(name, ..)| *name).filter(|name| world.stamp_of(name).is_none());
+    match caller.map(|caller| &caller.stamp) {
+        Some(Some(called)) => stamps.filter(|region| *region == called.region),
+        Some(None) => public,
+        None => stamps.or(public),
+    }
+}
+
+fn unavailable(caller: Option<&Caller>, kind: &Kind, given: &str) -> Fault {
+    let names: Vec<&str> = match caller.and_then(|caller| caller.stamp.as_ref()) {
+        Some(stamp) => vec![&stamp.region],
+        None => REGIONS.iter().map(|(name, ..)| *name).collect(),
+    };
     let names = if kind.place == Place::Global { "global".to_owned() } else { names.join(",") };
     let (code, what) = match kind.name {
         GROUPS => ("LocationNotAvailableForResourceGroup", "resource group".to_owned()),

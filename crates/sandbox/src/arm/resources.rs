@@ -67,6 +67,7 @@ pub fn list(world: &World, call: &Call, kind: &Kind) -> Result<Response, Fault> 
         world.cloud.require(scope)?;
     }
     let found = world.cloud.of_kind_in(kind.name, scope);
+    let found = found.filter(|found| !world.cloud.is_hidden_from(call.caller, &found.id));
     let readable = found.filter(|found| {
         !whole_subscription || world.may(&call.caller.object_id, &action, &found.id)
     });

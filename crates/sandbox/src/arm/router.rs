@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::etags::Conditions;
 use super::{
-    Call, Fault, GROUPS, Route, access, catalog, groups, id, locks, operations, resources,
+    Call, Fault, GROUPS, Route, access, catalog, groups, id, locks, operations, resources, stamp,
     subscriptions, throttle,
 };
 use crate::signin::{Audience, BadToken, Caller};
@@ -66,6 +66,7 @@ fn admit(
         return Err(Fault::bad("MissingApiVersionParameter", message));
     }
     let call = Call { request, caller, path, names: Vec::new(), body: read_body(request)? };
+    stamp::admit(world, &call)?;
     if path.eq_ignore_ascii_case("/subscriptions") {
         return Ok(subscriptions::list(world, &call));
     }
@@ -125,11 +126,17 @@ fn read_body(request: &Request) -> Result<Value, Fault> {
 fn provider(world: &mut World, mut call: Call) -> Result<Response, Fault> {
     let (rest, method) = (id::split(call.path).1, call.request.method().as_str());
     let kind = id::kind(call.path);
-    let found = catalog::routes().find_map(|route| Some((route, names(route, method, rest)?)));
+    let version = call.query("api-version");
+    if call.caller.stamp.is_some() {
+        stamp::types::check(world, &kind, &version)?;
+    }
+    let own = stamp::ROUTES.iter().filter(|_| call.caller.stamp.is_some());
+    let found =
+        own.chain(catalog::routes()).find_map(|route| Some((route, names(route, method, rest)?)));
     let Some((route, names)) = found else {
         return resource(world, &call, &kind);
     };
-    catalog::check_version(&kind, route.versions, &call.query("api-version"))?;
+    catalog::check_version(world, call.caller, (&kind, route.versions), &version)?;
     access::require_for_route(world, &call, route)?;
     if !id::group(call.path).is_empty() {
         world.cloud.require(id::group_id(call.path))?;
@@ -160,7 +167,11 @@ fn names<'a>(route: &Route, method: &str, path: &'a str) -> Option<Vec<&'a str>>
 
 fn resource(world: &mut World, call: &Call, kind: &str) -> Result<Response, Fault> {
     let kind = catalog::require(kind)?.kind;
-    catalog::check_version(kind.name, kind.versions, &call.query("api-version"))?;
+    let version = call.query("api-version");
+    catalog::check_version(world, call.caller, (kind.name, kind.versions), &version)?;
+    if call.caller.stamp.is_some() {
+        stamp::allow_method(call, kind)?;
+    }
     let is_list = call.path.matches('/').count() % 2 == 1;
     let conditions = Conditions::of(call.request, kind);
     match (call.request.method().as_str(), is_list) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use super::regions::REGIONS;
-use super::{Call, Fault, GROUPS, Kind, Write, access, catalog, id, page};
+use super::{Call, Fault, GROUPS, Kind, Write, access, catalog, id, page, stamp};
 use crate::signin::Caller;
 use crate::wire::{self, Json, Response};
 use crate::world::World;
@@ -125,6 +125,12 @@ pub fn get(world: &World, call: &Call) -> Result<Response, Fault> {
 
 pub fn locations(world: &World, call: &Call) -> Result<Response, Fault> {
     require_member(world, call, "Microsoft.Resources/subscriptions/locations/read")?;
+    if let Some(stamp) = &call.caller.stamp {
+        let name = &stamp.region;
+        let only =
+            json!({"id": format!("{}/{name}", call.path), "name": name, "displayName": name});
+        return Ok(wire::json(200, &json!({"value": [only]})));
+    }
     let describe = |(name, display_name, has_zones): &(&str, &str, bool)| {
         let mut location = json!({
             "id": format!("{}/{name}", call.path),
@@ -152,29 +158,34 @@ fn registration(world: &World, subscription: &str, namespace: &str) -> &'static 
     }
 }
 
-fn describe_provider(world: &World, subscription: &str, namespace: &str) -> Value {
+fn describe_provider(world: &World, call: &Call, namespace: &str) -> Value {
+    let subscription = call.subscription();
     let locations: Vec<&str> = REGIONS.iter().map(|(_, display_name, _)| *display_name).collect();
     let describe = |kind: &Kind| {
         let name = kind.name.strip_prefix(namespace)?.strip_prefix('/')?;
         Some(json!({"resourceType": name, "locations": locations, "apiVersions": kind.versions}))
     };
+    let types = match &call.caller.stamp {
+        Some(own) => stamp::types::listed(own, namespace),
+        None => catalog::kinds().filter_map(describe).collect(),
+    };
     json!({
         "id": format!("/subscriptions/{subscription}/providers/{namespace}"),
         "namespace": namespace,
-        "resourceTypes": catalog::kinds().filter_map(describe).collect::<Value>(),
+        "resourceTypes": types,
         "registrationState": registration(world, subscription, namespace),
         "registrationPolicy": "RegistrationRequired",
     })
 }
 
 pub fn providers(world: &World, call: &Call) -> Response {
-    let namespaces: BTreeSet<&str> = catalog::namespaces().collect();
+    let namespaces: BTreeSet<&str> = match call.caller.stamp {
+        Some(_) => stamp::types::namespaces(world),
+        None => catalog::namespaces().collect(),
+    };
     page(
         call.request,
-        namespaces
-            .iter()
-            .map(|namespace| describe_provider(world, call.subscription(), namespace))
-            .collect(),
+        namespaces.iter().map(|namespace| describe_provider(world, call, namespace)).collect(),
     )
 }
 
@@ -188,7 +199,7 @@ pub fn provider(world: &World, call: &Call, namespace: &str) -> Result<Response,
             format!("The resource namespace '{namespace}' is invalid."),
         )
     };
-    Ok(wire::json(200, &describe_provider(world, call.subscription(), known.ok_or_else(invalid)?)))
+    Ok(wire::json(200, &describe_provider(world, call, known.ok_or_else(invalid)?)))
 }
 
 pub fn register(world: &mut World, call: &Call, namespace: &str) -> Result<Response, Fault> {

@@ -6,6 +6,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Stamp;
+use crate::arm::stamp::types;
+use crate::signin::Audience;
 use crate::wire::{Json, Response};
 use crate::world::{Hosts, World};
 
@@ -18,8 +21,9 @@ pub(crate) struct Credential {
 }
 
 pub(crate) struct Client {
-    host: &'static str,
+    host: String,
     token: String,
+    is_on_stamp: bool,
 }
 
 /// Azure's refusal, shown as its Go SDK shows one.
@@ -74,6 +78,9 @@ impl Client {
         region: &str,
         credential: &Credential,
     ) -> Result<Self, String> {
+        if let Some(stamp) = world.stamp_of(region).cloned() {
+            return Self::sign_in_at(world, &stamp, credential);
+        }
         let Hosts { login, arm: host, .. } = *Hosts::of_region(region);
         let Credential { tenant_id, client_id, secret } = credential;
         let resource = format!("https://{host}/");
@@ -84,31 +91,40 @@ impl Client {
             let token = token.ok_or_else(|| {
                 format!("authentication failed: identity '{client_id}' not found")
             })?;
-            return Ok(Self { host, token });
+            return Ok(Self { host: host.to_owned(), token, is_on_stamp: false });
         }
-        let form = url::form_urlencoded::Serializer::new(String::new())
-            .append_pair("grant_type", "client_credentials")
-            .append_pair("client_id", client_id)
-            .append_pair("client_secret", secret)
-            .append_pair("scope", &format!("{resource}.default"))
-            .finish();
-        let request = http::Request::post(format!("https://{login}/{tenant_id}/oauth2/v2.0/token"))
-            .header("content-type", "application/x-www-form-urlencoded");
-        let reply: Value =
-            serde_json::from_slice(send(world, request, form)?.body()).unwrap_or_default();
-        match reply["access_token"].as_str() {
-            Some(token) => Ok(Self { host, token: token.to_owned() }),
-            None => Err(format!(
-                "ClientSecretCredential authentication failed: {}",
-                reply.text("/error_description")
-            )),
-        }
+        let url = format!("https://{login}/{tenant_id}/oauth2/v2.0/token");
+        let token = request_token(world, &url, credential, &format!("{resource}.default"))?;
+        Ok(Self { host: host.to_owned(), token, is_on_stamp: false })
     }
 
-    /// As a managed identity, whose token comes from the metadata service.
+    /// Under AD FS, any other tenant than `adfs` leads to a page that does not exist.
+    pub fn sign_in_at(
+        world: &mut World,
+        stamp: &Stamp,
+        credential: &Credential,
+    ) -> Result<Self, String> {
+        if credential.secret.is_empty() {
+            return Err(
+                "ManagedIdentityCredential: no managed identity endpoint is available".to_owned()
+            );
+        }
+        let path = if stamp.adfs { "oauth2/token" } else { "oauth2/v2.0/token" };
+        let url = format!("https://{}/{}/{path}", stamp.login_host(), credential.tenant_id);
+        let scope = format!("{}/.default", stamp.audience(Audience::Arm).unwrap_or_default());
+        let token = request_token(world, &url, credential, &scope)?;
+        Ok(Self { host: stamp.arm_host.clone(), token, is_on_stamp: true })
+    }
+
+    /// As a managed identity, whose token comes from the metadata service. A stamp has none.
     pub fn of_principal(world: &World, region: &str, object_id: &str) -> Option<Self> {
         let host = Hosts::of_region(region).arm;
-        Some(Self { host, token: world.token(object_id, &format!("https://{host}/"))? })
+        let token = world.token(object_id, &format!("https://{host}/"))?;
+        world.stamp_of(region).is_none().then(|| Self {
+            host: host.to_owned(),
+            token,
+            is_on_stamp: false,
+        })
     }
 
     pub fn get(&self, world: &mut World, path: &str) -> Result<Value, Refusal> {
@@ -134,10 +150,14 @@ impl Client {
         path: &str,
         body: String,
     ) -> Result<Value, Refusal> {
+        let version = match self.is_on_stamp {
+            true => types::version_for(path.split('?').next().unwrap_or_default()),
+            false => api_version(path),
+        };
         let separator = if path.contains('?') { '&' } else { '?' };
         let request = http::Request::builder()
             .method(method)
-            .uri(format!("https://{}{path}{separator}api-version={}", self.host, api_version(path)))
+            .uri(format!("https://{}{path}{separator}api-version={version}", self.host))
             .header("authorization", format!("Bearer {}", self.token))
             .header("content-type", "application/json");
         let response = send(world, request, body).map_err(|message| Refusal {
@@ -151,6 +171,31 @@ impl Client {
             Err(Refusal { status: response.status().as_u16(), body })
         }
     }
+}
+
+fn request_token(
+    world: &mut World,
+    url: &str,
+    credential: &Credential,
+    scope: &str,
+) -> Result<String, String> {
+    let form = url::form_urlencoded::Serializer::new(String::new())
+        .append_pair("grant_type", "client_credentials")
+        .append_pair("client_id", &credential.client_id)
+        .append_pair("client_secret", &credential.secret)
+        .append_pair("scope", scope)
+        .finish();
+    let request =
+        http::Request::post(url).header("content-type", "application/x-www-form-urlencoded");
+    let response = send(world, request, form)?;
+    let reply: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    reply["access_token"].as_str().map(str::to_owned).ok_or_else(|| {
+        let status = response.status().to_string();
+        format!(
+            "ClientSecretCredential authentication failed: {}",
+            reply["error_description"].as_str().unwrap_or(&status)
+        )
+    })
 }
 
 fn api_version(path: &str) -> &'static str {

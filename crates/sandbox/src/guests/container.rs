@@ -205,6 +205,7 @@ impl Run {
             client: Some((credential.client_id.as_str(), credential.secret.as_str()))
                 .filter(|(_, secret)| !secret.is_empty()),
             sizes: &sizes,
+            stamp: None,
             extra_manifests: extras.collect(),
             now: world.now,
             random: world.random.bytes(),

@@ -4,7 +4,7 @@
 //! resource group take their turn together, when it changes or when one of them asked to.
 
 mod agenda;
-mod client;
+pub(crate) mod client;
 mod cloud_init;
 mod container;
 mod dcos;

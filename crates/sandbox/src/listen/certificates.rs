@@ -48,6 +48,9 @@ impl Certificates {
 
 /// Whether a name belongs to a simulated service, at present.
 pub(super) fn is_service(world: &World, host: &str) -> bool {
+    if let Some(stamp) = world.cloud.stamps.of_host(host) {
+        return stamp.serves(world, host);
+    }
     CLOUDS.iter().any(|cloud| host == cloud.login || host == cloud.arm)
         || storage::serves(world, host)
         || registry::serves(host)

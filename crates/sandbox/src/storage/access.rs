@@ -1,7 +1,7 @@
 //! Who is calling, and what they may do. A SAS grants no more than its signer's roles allow.
 
 use super::refusal::{self, Refusal};
-use super::{Target, account_key, is_https, sas};
+use super::{Target, account_key, is_https, sas, stamp};
 use crate::signin::{Audience, BadToken, Caller};
 use crate::wire::{self, Request};
 use crate::world::World;
@@ -13,6 +13,7 @@ pub enum Grant {
     Token(Caller),
     AccountKey,
     Sas { signer: String, permissions: String },
+    ServiceSas { permissions: String },
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +26,9 @@ pub enum Need {
 }
 
 pub fn authenticate(world: &World, target: &Target, request: &Request) -> Result<Grant, Refusal> {
+    if target.is_on_stamp {
+        return stamp::authenticate(world, target, request);
+    }
     if wire::query(request, "sig").is_some() {
         return sas::verify(world, target, request);
     }
@@ -65,19 +69,33 @@ impl Grant {
         let principal = match self {
             Self::AccountKey => return Ok(()),
             Self::Token(caller) => &caller.object_id,
+            Self::ServiceSas { permissions } if permissions.contains(letters) => return Ok(()),
             Self::Sas { signer, permissions } if permissions.contains(letters) => signer,
-            Self::Sas { permissions, .. }
+            Self::Sas { permissions, .. } | Self::ServiceSas { permissions }
                 if matches!(need, Need::Overwrite) && permissions.contains('c') =>
             {
                 return Err(refusal::OVERWRITE);
             }
-            Self::Sas { .. } => return Err(refusal::NOT_PERMITTED),
+            Self::Sas { .. } | Self::ServiceSas { .. } => return Err(refusal::NOT_PERMITTED),
         };
         let scope = target.container_id();
         let may = |action: &&str| {
             world.may_data(principal, &format!("{SERVICE}/containers/blobs/{action}"), &scope)
         };
         actions.iter().any(may).then_some(()).ok_or(refusal::NOT_PERMITTED)
+    }
+
+    /// On a stamp, only the account's key makes, reads and deletes a container.
+    pub fn allow_on_container(
+        &self,
+        world: &World,
+        target: &Target,
+        verb: &str,
+    ) -> Result<(), Refusal> {
+        if target.is_on_stamp && matches!(self, Self::AccountKey) {
+            return Ok(());
+        }
+        self.manager(world, &format!("containers/{verb}"), &target.container_id()).map(drop)
     }
 
     /// Containers and delegation keys take ordinary actions, and never a delegated SAS.

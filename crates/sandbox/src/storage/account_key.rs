@@ -10,6 +10,7 @@ use time::{Duration, OffsetDateTime};
 use super::Target;
 use super::access::Grant;
 use super::refusal::{self, Refusal};
+use crate::arm::Resource;
 use crate::wire::{self, Json, Request};
 use crate::world::World;
 
@@ -34,16 +35,20 @@ pub fn verify(
         return Err(refusal::NOT_AUTHENTICATED.because("Request date header too old"));
     }
     let text = signed_text(&target.account, request);
-    let proof_with = |key: Vec<u8>| {
-        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes());
+    let proof_with = |key: hmac::Key| {
+        let tag = hmac::sign(&key, text.as_bytes());
         format!("{}:{}", target.account, BASE64_STANDARD.encode(tag))
     };
-    let keys = account.notes.items("").iter().filter_map(|key| key.as_str());
-    match keys.flat_map(|key| BASE64_STANDARD.decode(key)).any(|key| proof_with(key) == proof) {
+    match keys(account).any(|key| proof_with(key) == proof) {
         true => Ok(Grant::AccountKey),
         false => Err(refusal::NOT_AUTHENTICATED
             .because("The MAC signature found in the HTTP request is not the same as any computed signature.")),
     }
+}
+
+pub fn keys(account: &Resource) -> impl Iterator<Item = hmac::Key> {
+    let keys = account.notes.items("").iter().flat_map(|key| BASE64_STANDARD.decode(key.text("")));
+    keys.map(|key| hmac::Key::new(hmac::HMAC_SHA256, &key))
 }
 
 fn signed_text(account: &str, request: &Request) -> String {

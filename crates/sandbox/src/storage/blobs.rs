@@ -160,8 +160,7 @@ pub fn store(
     if target.find(world).is_some_and(|old| old.content.blob_type() != content.blob_type()) {
         return Err(refusal::WRONG_TYPE);
     }
-    world.storage.writes += 1;
-    let etag = format!("0x8DE{:012X}", world.storage.writes);
+    let etag = next_etag(world);
     let blob = Blob { etag, modified: world.now, metadata, content, copy };
     let response = blob.versioned(match &blob.copy {
         Some(copy) => copy.announce(wire::empty(202), world.now),
@@ -169,6 +168,11 @@ pub fn store(
     });
     world.storage.containers.entry(target.key()).or_default().insert(target.blob.clone(), blob);
     Ok(response)
+}
+
+pub fn next_etag(world: &mut World) -> String {
+    world.storage.writes += 1;
+    format!("0x8DE{:012X}", world.storage.writes)
 }
 
 fn check_conditions(
@@ -202,7 +206,7 @@ fn metadata(request: &Request) -> Result<BTreeMap<String, String>, Refusal> {
     Ok(metadata)
 }
 
-fn read(bytes: bytes::Bytes, request: &Request) -> Result<Response, Refusal> {
+pub fn read(bytes: bytes::Bytes, request: &Request) -> Result<Response, Refusal> {
     let Some(wanted) = wire::header(request, "x-ms-range").or(wire::header(request, "range"))
     else {
         return Ok(wire::reply(200, BINARY, bytes));

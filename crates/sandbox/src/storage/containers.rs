@@ -22,7 +22,7 @@ pub fn is_name(name: &str) -> bool {
 }
 
 pub fn create(world: &mut World, target: &Target, grant: &Grant) -> Result<Response, Refusal> {
-    grant.manager(world, "containers/write", &target.container_id())?;
+    grant.allow_on_container(world, target, "write")?;
     if target.require_container(world).is_ok() {
         return Err(refusal::CONTAINER_EXISTS);
     }
@@ -31,13 +31,13 @@ pub fn create(world: &mut World, target: &Target, grant: &Grant) -> Result<Respo
 }
 
 pub fn get(world: &World, target: &Target, grant: &Grant) -> Result<Response, Refusal> {
-    grant.manager(world, "containers/read", &target.container_id())?;
+    grant.allow_on_container(world, target, "read")?;
     target.require_container(world)?;
     Ok(wire::empty(200))
 }
 
 pub fn delete(world: &mut World, target: &Target, grant: &Grant) -> Result<Response, Refusal> {
-    grant.manager(world, "containers/delete", &target.container_id())?;
+    grant.allow_on_container(world, target, "delete")?;
     target.require_container(world)?;
     world.remove_unchecked(&target.container_id());
     Ok(wire::empty(202))

@@ -63,8 +63,13 @@ pub fn start(
     let url = wire::header(request, "x-ms-copy-source").filter(|url| url.len() <= LONGEST_SOURCE);
     let source = url.and_then(request_for);
     let source = source.ok_or(refusal::INVALID_HEADER.with("HeaderName", "x-ms-copy-source"))?;
-    let content = match account_of(&source).map(|name| world.cloud.storage_account(name)) {
+    // No stamp is known to copy from another cloud, or to be reached by one.
+    if world.cloud.stamps.of_request(&source) != world.cloud.stamps.of_request(request) {
+        return Err(refusal::FOREIGN_SOURCE);
+    }
+    let content = match account_of(world, &source).map(|name| world.cloud.storage_account(name)) {
         Some(Some(account)) => read_simulated(world, account, &source, target, grant)?,
+        None if target.is_on_stamp => return Err(refusal::FOREIGN_SOURCE),
         Some(None) if wire::path(&source).ends_with(".vhd") => {
             let data = Data::Disk(location(&source));
             Content { length: DISK_LENGTH, media_type: BINARY.into(), data }
@@ -84,8 +89,8 @@ pub fn start(
 /// The URL that a finished page blob was copied from, or why no image can be made of the blob.
 pub fn disk_image(world: &World, url: &str) -> Result<String, String> {
     let find = |request: Request| {
-        let account = world.cloud.storage_account(account_of(&request)?)?;
-        Target::new(account, &wire::path(&request)).existing(world).ok()
+        let account = world.cloud.storage_account(account_of(world, &request)?)?;
+        Target::new(world, account, &wire::path(&request)).existing(world).ok()
     };
     let Some(blob) = request_for(url).and_then(find) else {
         return Err(format!("The source blob {url} was not found."));
@@ -107,10 +112,12 @@ fn read_simulated(
     destination: &Target,
     grant: &Grant,
 ) -> Result<Content, Refusal> {
-    let source = Target::new(account, &wire::path(request));
+    let source = Target::new(world, account, &wire::path(request));
     let read = || {
         admit(account, request)?;
-        if source.account == destination.account && matches!(grant, Grant::Token(_)) {
+        let is_covered = matches!(grant, Grant::Token(_))
+            || destination.is_on_stamp && matches!(grant, Grant::AccountKey);
+        if source.account == destination.account && is_covered {
             grant.allow(world, &source, Need::Read)?;
         } else {
             access::authenticate(world, &source, request)?.allow(world, &source, Need::Read)?;
@@ -133,9 +140,15 @@ fn request_for(url: &str) -> Option<Request> {
     matches!(request.uri().scheme_str(), Some("http" | "https")).then_some(request)
 }
 
-fn account_of(request: &Request) -> Option<&str> {
+fn account_of<'a>(world: &World, request: &'a Request) -> Option<&'a str> {
     let (account, suffix) = request.uri().host()?.split_once(".blob.")?;
-    CLOUDS.iter().any(|cloud| cloud.storage == suffix).then_some(account)
+    let found = world.cloud.storage_account(account);
+    let holder = found.and_then(|it| world.cloud.stamp_holding(&it.id));
+    let is_its_cloud = match world.cloud.stamps.of_request(request) {
+        Some(stamp) => holder.is_some_and(|it| it.region == stamp.region),
+        None => holder.is_none() && CLOUDS.iter().any(|cloud| cloud.storage == suffix),
+    };
+    is_its_cloud.then_some(account)
 }
 
 fn location(request: &Request) -> String {

@@ -11,6 +11,8 @@ mod refusal;
 mod sas;
 #[cfg(test)]
 pub(crate) mod scene;
+mod service_sas;
+mod stamp;
 #[cfg(test)]
 mod tests;
 
@@ -49,18 +51,20 @@ struct Target {
     account: String,
     account_id: String,
     account_serial: u64,
+    is_on_stamp: bool,
     container: String,
     blob: String,
 }
 
 impl Target {
-    fn new(account: &Resource, path: &str) -> Self {
+    fn new(world: &World, account: &Resource, path: &str) -> Self {
         let path = path.strip_prefix('/').unwrap_or(path);
         let (container, blob) = path.split_once('/').unwrap_or((path, ""));
         Self {
             account: account.name().to_owned(),
             account_id: account.id.clone(),
             account_serial: account.serial,
+            is_on_stamp: world.cloud.stamp_holding(&account.id).is_some(),
             container: container.to_owned(),
             blob: blob.to_owned(),
         }
@@ -101,7 +105,7 @@ pub fn handle(
     else {
         return Err(Unreachable(format!("lookup {host}: no such host")));
     };
-    let target = Target::new(account, &wire::path(request));
+    let target = Target::new(world, account, &wire::path(request));
     let answer = admit(account, request).and_then(|()| route(world, &target, request));
 
     // Not drawn at random, because a read must leave the world as it was.
@@ -127,8 +131,11 @@ pub fn forget(world: &mut World, account: &str, container: &str) {
 
 /// An account's name resolves once it is made, and only in its own cloud.
 fn answers_at(account: &Resource, host: &str) -> bool {
+    // An account that only stands in for the user's has no endpoint of its own.
     let suffix = Hosts::of_region(account.body.text("/location")).storage;
-    account.succeeded() && host.eq_ignore_ascii_case(&format!("{}.blob.{suffix}", account.name()))
+    let usual = format!("https://{}.blob.{suffix}/", account.name());
+    let endpoint = account.body.at("/properties/primaryEndpoints/blob").as_str().unwrap_or(&usual);
+    account.succeeded() && endpoint.eq_ignore_ascii_case(&format!("https://{host}/"))
 }
 
 /// The account's own network rules. Every caller comes from the internet.
@@ -151,11 +158,19 @@ fn is_https(request: &Request) -> bool {
 
 fn route(world: &mut World, target: &Target, request: &Request) -> Result<Response, Refusal> {
     let grant = access::authenticate(world, target, request)?;
+    if target.is_on_stamp
+        && let Some(log) = stamp::serial_log(world, target, &grant, request)
+    {
+        return log;
+    }
     let parameter = |name| wire::query(request, name).unwrap_or_default();
     let (kind, part) = (parameter("restype"), parameter("comp"));
     let operation = (request.method().as_str(), kind.as_str(), part.as_str());
     if target.container.is_empty() {
         return match operation {
+            ("POST", "service", "userdelegationkey") if target.is_on_stamp => {
+                Err(refusal::INVALID_QUERY)
+            }
             ("POST", "service", "userdelegationkey") => {
                 delegation::issue(world, target, &grant, request)
             }

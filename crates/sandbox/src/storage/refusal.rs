@@ -45,6 +45,7 @@ mod known {
     pub const WRONG_ADDRESS: Refusal = refusal(403, "AuthorizationSourceIPMismatch", "This request is not authorized to perform this operation using this source IP.");
     pub const NO_KEYS: Refusal = refusal(403, "KeyBasedAuthenticationNotPermitted", "Key based authentication is not permitted on this storage account.");
     pub const OVERWRITE: Refusal = refusal(403, "UnauthorizedBlobOverwrite", "This request is not authorized to perform blob overwrites.");
+    pub const FOREIGN_SOURCE: Refusal = refusal(404, "CannotVerifyCopySource", "The specified resource does not exist.");
     pub const NO_BLOB: Refusal = refusal(404, "BlobNotFound", "The specified blob does not exist.");
     pub const NO_CONTAINER: Refusal = refusal(404, "ContainerNotFound", "The specified container does not exist.");
     pub const BLOB_EXISTS: Refusal = refusal(409, "BlobAlreadyExists", "The specified blob already exists.");

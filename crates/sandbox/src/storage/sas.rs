@@ -19,6 +19,21 @@ pub fn verify(world: &World, target: &Target, request: &Request) -> Result<Grant
     if terms.iter().any(String::is_empty) || field("sv").as_str() < OLDEST_VERSION {
         return Err(malformed());
     }
+    let resource = resource(target, request)?;
+    let terms = terms.each_ref().map(String::as_str);
+    let key = world.storage.root_key.map(|root| delegation::key(&root, target, terms));
+    if !key.is_some_and(|key| is_signed(key.as_ref(), &resource, request)) {
+        return Err(refusal::NOT_AUTHENTICATED.because("Signature did not match."));
+    }
+
+    check_period("Key ", &field("skt"), &field("ske"), world.now)?;
+    check_terms(request, world.now)?;
+    Ok(Grant::Sas { signer: field("skoid"), permissions: field("sp") })
+}
+
+/// What a SAS of any kind is signed for.
+pub fn resource(target: &Target, request: &Request) -> Result<String, Refusal> {
+    let field = |name: &str| wire::query(request, name).unwrap_or_default();
     let resource = match field("sr").as_str() {
         "b" if !target.blob.is_empty() => format!("/blob/{}/{}", target.key(), target.blob),
         "c" => format!("/blob/{}", target.key()),
@@ -27,14 +42,13 @@ pub fn verify(world: &World, target: &Target, request: &Request) -> Result<Grant
             return Err(refusal::NOT_AUTHENTICATED.because(reason));
         }
     };
-    let terms = terms.each_ref().map(String::as_str);
-    let key = world.storage.root_key.map(|root| delegation::key(&root, target, terms));
-    if !key.is_some_and(|key| is_signed(key.as_ref(), &resource, request)) {
-        return Err(refusal::NOT_AUTHENTICATED.because("Signature did not match."));
-    }
+    Ok(resource)
+}
 
-    check_period("Key ", &field("skt"), &field("ske"), world.now)?;
-    check_period("", &field("st"), &field("se"), world.now)?;
+/// The time, the protocol and the addresses to which a SAS of any kind is limited.
+pub fn check_terms(request: &Request, now: OffsetDateTime) -> Result<(), Refusal> {
+    let field = |name: &str| wire::query(request, name).unwrap_or_default();
+    check_period("", &field("st"), &field("se"), now)?;
     match field("spr").as_str() {
         "https" if !is_https(request) => return Err(refusal::WRONG_PROTOCOL),
         "" | "https" | "https,http" => {}
@@ -44,7 +58,7 @@ pub fn verify(world: &World, target: &Target, request: &Request) -> Result<Grant
     if !field("sip").is_empty() {
         return Err(refusal::WRONG_ADDRESS);
     }
-    Ok(Grant::Sas { signer: field("skoid"), permissions: field("sp") })
+    Ok(())
 }
 
 pub fn is_signed(key: &[u8], resource: &str, request: &Request) -> bool {
@@ -81,6 +95,6 @@ fn check_period(of: &str, start: &str, expiry: &str, now: OffsetDateTime) -> Res
     )))
 }
 
-fn malformed() -> Refusal {
+pub fn malformed() -> Refusal {
     refusal::NOT_AUTHENTICATED.because("Signature fields not well formed.")
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::condition::{self, Attempt};
 use super::{VERSIONS, in_force, roles};
-use crate::arm::{Call, Fault, Kind, Place, Resource, Write, id, page};
+use crate::arm::{Call, Fault, Kind, Place, Resource, Write, id, page, stamp};
 use crate::wire::{self, Json, Response};
 use crate::world::World;
 
@@ -123,15 +123,20 @@ pub fn list(world: &mut World, call: &Call) -> Result<Response, Fault> {
             }
         }
     }
+    let principal = match (principal, &call.caller.stamp) {
+        (Some(own), Some(called)) => Some(stamp::principal_named(called, own)?),
+        (principal, _) => principal.map(str::to_owned),
+    };
     let cloud = &world.cloud;
     let own = |holder| cloud.children(holder, &format!("providers/{ASSIGNMENTS}"));
     let below = cloud
         .of_kind_in(ASSIGNMENTS, scope)
         .filter(|found| below_too && id::parent(&found.id).len() > scope.len());
     let is_wanted = |found: &&Resource| {
-        principal.is_none_or(|wanted| {
-            found.body.text("/properties/principalId").eq_ignore_ascii_case(wanted)
-        })
+        !cloud.is_hidden_from(call.caller, &found.id)
+            && principal.as_ref().is_none_or(|wanted| {
+                found.body.text("/properties/principalId").eq_ignore_ascii_case(wanted)
+            })
     };
     let found = id::lineage(scope).flat_map(own).chain(below).filter(is_wanted);
     Ok(page(call.request, found.map(|found| found.body.clone()).collect()))

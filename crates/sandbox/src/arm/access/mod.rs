@@ -8,7 +8,7 @@ use serde_json::Value;
 
 pub use self::assignments::ASSIGNMENTS;
 use self::condition::Attempt;
-pub use self::roles::{OWNER, role_id};
+pub use self::roles::{OWNER, absent as absent_role, find as find_role, role_id};
 use super::{Call, Fault, GROUPS, Kind, Resource, Route, Write, id};
 use crate::signin::Caller;
 use crate::wire::Json;
@@ -163,7 +163,12 @@ fn require_attempt(
 }
 
 pub fn client(caller: &Caller) -> String {
-    format!("The client '{}' with object id '{}'", caller.client_id, caller.object_id)
+    let own = caller.stamp.as_ref().map(|stamp| stamp.object_id(&caller.object_id));
+    format!(
+        "The client '{}' with object id '{}'",
+        caller.client_id,
+        own.as_ref().unwrap_or(&caller.object_id)
+    )
 }
 
 pub fn require_for_route(world: &World, call: &Call, route: &Route) -> Result<(), Fault> {

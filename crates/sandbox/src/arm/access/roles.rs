@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{ASSIGNMENTS, VERSIONS};
-use crate::arm::{Call, Fault, Kind, Place, Resource, Write, id, page};
+use crate::arm::{Call, Fault, Kind, Place, Resource, Write, id, page, stamp};
 use crate::wire::{self, Json, Response};
 use crate::world::World;
 
@@ -86,7 +86,7 @@ pub fn require_assignable(world: &World, id: &str, scope: &str) -> Result<String
     Ok(id::key(id::name(id)))
 }
 
-fn absent(status: u16, id: &str) -> Fault {
+pub fn absent(status: u16, id: &str) -> Fault {
     let message = format!(
         "The specified role definition with ID '{}' does not exist.",
         id::name(id).replace('-', "")
@@ -135,6 +135,10 @@ fn check_delete(world: &World, role: &Resource) -> Result<(), Fault> {
     Ok(())
 }
 
+fn is_offered(role: &Value, call: &Call) -> bool {
+    call.caller.stamp.is_none() || stamp::has_role(role)
+}
+
 fn show(role: &Value, call: &Call) -> Value {
     let scope = if call.subscription().is_empty() { "" } else { call.path };
     let mut role = role.clone();
@@ -143,7 +147,9 @@ fn show(role: &Value, call: &Call) -> Value {
 }
 
 pub fn get(world: &mut World, call: &Call) -> Result<Response, Fault> {
-    let role = find(world, call.path).ok_or_else(|| absent(404, call.path))?;
+    let role = find(world, call.path)
+        .filter(|role| is_offered(role, call))
+        .ok_or_else(|| absent(404, call.path))?;
     Ok(wire::json(200, &show(role, call)))
 }
 
@@ -151,7 +157,8 @@ pub fn list(world: &mut World, call: &Call) -> Result<Response, Fault> {
     let filter = call.query("$filter");
     let wanted = filter.split_once(" eq ").map(|(field, value)| (field, value.trim_matches('\'')));
     let passes = |role: &&Value| {
-        is_assignable(role, call.path)
+        is_offered(role, call)
+            && is_assignable(role, call.path)
             && wanted.is_none_or(|(field, value)| role["properties"][field] == value)
     };
     Ok(page(call.request, all(world).filter(passes).map(|role| show(role, call)).collect()))

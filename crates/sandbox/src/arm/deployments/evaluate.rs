@@ -223,7 +223,12 @@ impl Scope<'_> {
         let own = self.running.ok_or(Stop::Later)?;
         let kind = catalog::require(&id::kind(target))?.kind;
         match options.first() {
-            Some(version) => catalog::check_version(kind.name, kind.versions, version)?,
+            Some(version) => catalog::check_version(
+                self.world,
+                self.caller,
+                (kind.name, kind.versions),
+                version,
+            )?,
             None if own.iter().any(|id| id.eq_ignore_ascii_case(target)) => {}
             None => Err(invalid(format!(
                 "The resource '{target}' is not defined in the template, so its reference requires an API version"
@@ -244,11 +249,8 @@ impl Scope<'_> {
                 Fault::not_simulated("listKeys of anything but a storage account's id").into()
             );
         }
-        catalog::check_version(
-            storage::ACCOUNTS,
-            catalog::rules(storage::ACCOUNTS).versions,
-            version,
-        )?;
+        let accounts = (storage::ACCOUNTS, catalog::rules(storage::ACCOUNTS).versions);
+        catalog::check_version(self.world, self.caller, accounts, version)?;
         self.running.ok_or(Stop::Later)?;
         access::require(
             self.world,

@@ -1,7 +1,7 @@
 //! Template deployments in a resource group, and their history.
 
-mod evaluate;
-mod expression;
+pub(super) mod evaluate;
+pub(super) mod expression;
 mod preflight;
 mod run;
 mod template;

@@ -26,7 +26,8 @@ pub fn check(world: &World, name: &str, template: &Template) -> Result<(), Fault
             return Err(Fault::bad(CODE, message));
         }
         if matches!(kind.place, Place::Regional | Place::Global) {
-            body["location"] = regions::check(kind, &body, world.cloud.get(&resource.id))?.into();
+            let (caller, old) = (Some(&template.caller), world.cloud.get(&resource.id));
+            body["location"] = regions::check(world, caller, kind, &body, old)?.into();
         }
         trouble::apply_policies(world, kind, &resource.id, &body).map_err(|cause| {
             Fault::bad(CODE, "The template deployment failed because of policy violation. Please see details for more information.").detail(cause)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::evaluate::{Scope, invalid, join_id, member};
-use crate::arm::{Fault, Place, catalog, id};
+use crate::arm::{Fault, Place, catalog, id, stamp};
 use crate::signin::Caller;
 use crate::wire::Json;
 use crate::world::World;
@@ -49,6 +49,9 @@ impl Template {
     ) -> Result<Self, Fault> {
         let source = request["template"].clone();
         check_outline(&source)?;
+        if caller.stamp.is_some() {
+            stamp::templates::check(&source)?;
+        }
         let mut template = Self {
             caller: caller.clone(),
             group: group.to_owned(),
@@ -253,7 +256,13 @@ fn declare(scope: &Scope, source: &Value) -> Result<Declared, Fault> {
         catalog::require(&text("type")?).map_err(|unknown| Fault { status: 400, ..unknown })?.kind,
         text("name")?,
     );
-    catalog::check_version(kind.name, kind.versions, &text("apiVersion")?)?;
+    catalog::check_version(
+        scope.world,
+        scope.caller,
+        (kind.name, kind.versions),
+        &text("apiVersion")?,
+    )
+    .map_err(|unknown| Fault { status: 400, ..unknown })?;
     let holder = match source.get("scope").map(|_| text("scope")).transpose()? {
         None => scope.group.to_owned(),
         Some(_) if kind.place != Place::Extension => {

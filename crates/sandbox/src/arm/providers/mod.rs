@@ -6,11 +6,11 @@
 pub(crate) mod catalogue;
 pub(super) mod compute;
 mod container;
-mod network;
+pub(super) mod network;
 mod quota;
-mod rules;
+pub(super) mod rules;
 mod terms;
-mod vault;
+pub(super) mod vault;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

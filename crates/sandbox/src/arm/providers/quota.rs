@@ -1,6 +1,6 @@
 //! Limits for each subscription and region, and a ledger of what counts against them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -53,6 +53,9 @@ pub struct Ledger {
     pub(super) charges: Table<String, Usage>,
     #[serde(default)]
     cores_are_exhausted: bool,
+    /// The regions of stamps, which have closed no series.
+    #[serde(default)]
+    open_regions: BTreeSet<String>,
 }
 
 fn stored_before_series_closed() -> bool {
@@ -69,7 +72,8 @@ impl Ledger {
             return self.used(subscription, region, counter);
         }
         let default = || {
-            if !self.has_closed_series && sizes::is_closed_family(counter) {
+            let is_open = self.has_closed_series || self.open_regions.contains(region);
+            if !is_open && sizes::is_closed_family(counter) {
                 return 0;
             }
             let mut counters = COMPUTE.iter().chain(NETWORK);
@@ -173,6 +177,10 @@ impl World {
         self.cloud.providers.quota.cores_are_exhausted = on;
     }
 
+    pub(crate) fn open_every_series(&mut self, region: &str) {
+        self.cloud.providers.quota.open_regions.insert(region.to_owned());
+    }
+
     /// Changes one limit, named as in the list of usages: `cores`, `standardDSv5Family`, `PublicIPAddresses`.
     pub fn set_quota(&mut self, subscription: &str, region: &str, counter: &str, limit: u64) {
         self.cloud.providers.quota.limits.insert(account(subscription, region, counter), limit);
@@ -193,7 +201,11 @@ pub const COMPUTE_USAGES: Route = Route {
     path: "Microsoft.Compute/locations/*/usages",
     versions: compute::VERSIONS,
     answer: |world, call| {
-        let families = sizes::families().into_iter().map(|family| (family, family));
+        let families = match call.caller.stamp {
+            Some(_) => sizes::of_stamp().map(|size| size.family).collect(),
+            None => sizes::families(),
+        };
+        let families = families.into_iter().map(|family| (family, family));
         usages(world, call, names(COMPUTE).chain(families))
     },
 };
@@ -214,8 +226,11 @@ fn usages(
     call: &Call,
     counters: impl Iterator<Item = (&'static str, &'static str)>,
 ) -> Result<Response, Fault> {
-    let (subscription, region) = (call.subscription(), catalogue::region(call.names[0])?);
+    let (subscription, region) = (call.subscription(), catalogue::region(world, call)?);
     let ledger = &world.cloud.providers.quota;
+    let counters = counters.filter(|(name, _)| {
+        call.caller.stamp.is_none() || ![SPOT_CORES, "NatGateways"].contains(name)
+    });
     let entry = |(name, display)| -> Value {
         json!({
             "limit": ledger.limit(subscription, &region, name),

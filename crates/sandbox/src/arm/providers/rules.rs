@@ -16,7 +16,7 @@ macro_rules! ensure {
         }
     };
 }
-pub(super) use ensure;
+pub(in crate::arm) use ensure;
 
 pub trait Read: Json {
     /// Compares text as Azure compares ids and enumerations, ignoring case.

@@ -43,6 +43,10 @@ pub const VAULT: Kind = Kind {
     written: |world, vault| drop(world.cloud.providers.deleted_vaults.remove(&id::key(vault.name()))),
     delete_time: |_| Duration::ZERO,
     removed: |world, vault| {
+        // A stamp is not known to keep a deleted vault.
+        if world.stamp_of(vault.body.text("/location")).is_some() {
+            return;
+        }
         let deleted = DeletedVault { id: vault.id.clone(), protected: vault.body.is_true("/properties/enablePurgeProtection") };
         world.cloud.providers.deleted_vaults.insert(id::key(vault.name()), deleted);
     },

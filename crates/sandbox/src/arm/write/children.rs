@@ -76,7 +76,7 @@ fn store_child(
             ),
         ));
     }
-    let entry = catalog::require(&id::kind(id))?;
+    let entry = catalog::require_for(caller, &id::kind(id))?;
     let mut write = address(world, entry.kind, caller, id, body)?;
     write.notes = old.map(|old| old.notes.clone()).unwrap_or_default();
     write.old = old.cloned();

@@ -10,7 +10,7 @@ use self::conformity::{conform, misshapen, take_envelope};
 use super::trouble::{self, Moment};
 use super::{
     Fault, GROUPS, Kind, Place, Resource, Verb, Write, catalog, etags, groups, id, identities,
-    locks, operations, references, regions, subscriptions, tags,
+    locks, operations, references, regions, stamp, subscriptions, tags,
 };
 use crate::signin::Caller;
 use crate::world::World;
@@ -27,7 +27,7 @@ pub fn put(
     id: &str,
     body: Value,
 ) -> Result<Written, Fault> {
-    let entry = catalog::require(&catalog::kind_of(id))?;
+    let entry = catalog::require_for(caller, &catalog::kind_of(id))?;
     let mut write = address(world, entry.kind, caller, id, body)?;
     let targets = conform(entry, &mut write.body)?;
     carry_out(world, entry.kind, write, &targets)
@@ -41,7 +41,7 @@ pub fn patch(
     merged: Value,
     patch: &Value,
 ) -> Result<Written, Fault> {
-    let entry = catalog::require(&catalog::kind_of(id))?;
+    let entry = catalog::require_for(Some(caller), &catalog::kind_of(id))?;
     let (mut patch, mut targets) = (patch.clone(), Vec::new());
     take_envelope(entry.kind, &mut patch)?;
     entry
@@ -103,7 +103,7 @@ fn address(
     };
     (kind.check_name)(name)?;
     if matches!(kind.place, Place::Regional | Place::Global) {
-        body["location"] = json!(regions::check(kind, &body, old.as_ref())?);
+        body["location"] = json!(regions::check(world, caller, kind, &body, old.as_ref())?);
         tags::check(kind.name, &body["tags"])?;
     }
     let region =
@@ -177,7 +177,11 @@ fn check(
     }
     references::check(world, write, targets)?;
     identities::assign(world, write)?;
-    (kind.check)(world, write)
+    let Some(own) = stamp::of_write(world, write) else { return (kind.check)(world, write) };
+    stamp::check(world, &own, kind, write)?;
+    (kind.check)(world, write)?;
+    stamp::complete(&own, kind, write);
+    Ok(())
 }
 
 fn with_heading(id: &str, kind: &str, body: Value) -> Value {

@@ -84,6 +84,9 @@ fn default(object: &mut Value, key: &str, value: impl Into<Value>) {
 fn fill_defaults(config: &mut Value) {
     default(config, "publish", "External");
     default(config, "additionalTrustBundlePolicy", "Proxyonly");
+    if super::stamp::is_for_stamp(config) {
+        default(config, "credentialsMode", "Manual");
+    }
     fill_networking(&mut config["networking"]);
     config["controlPlane"]["name"] = "master".into();
     fill_pool(&mut config["controlPlane"], "amd64");

@@ -26,7 +26,10 @@ impl<'a> Pool<'a> {
             (_, (5.., _)) => "as_v5",
             _ => "s_v3",
         };
-        let default = format!("Standard_D{}{family}", if master { 8 } else { 4 });
+        let default = match cluster.stamp {
+            Some(_) => format!("Standard_DS{}_v2", if master { 4 } else { 3 }),
+            None => format!("Standard_D{}{family}", if master { 8 } else { 4 }),
+        };
         let name = options.text_or("/type", &default);
         let invalid =
             |why: &str| format!("{path}.platform.azure.type: Invalid value: {name:?}: {why}");
@@ -48,6 +51,10 @@ impl<'a> Pool<'a> {
             ));
         }
 
+        let is_premium = options.text_or("/osDisk/diskType", "Premium_LRS") == "Premium_LRS";
+        if cluster.stamp.is_some() && is_premium && capability(size, "PremiumIO") != "True" {
+            return Err(invalid("PremiumIO not supported for this instance type"));
+        }
         let mut zones = options.texts("/zones");
         if zones.is_empty() {
             zones = size.texts("/locationInfo/0/zones");
@@ -177,6 +184,9 @@ impl<'a> Pool<'a> {
         set_if_given(&mut spec, "tags", azure["userTags"].clone());
         set_if_given(&mut spec, "ultraSSDCapability", options.text("/ultraSSDCapability"));
         set_if_given(&mut spec, "zone", self.zones[index % self.zones.len()].as_str());
+        if cluster.stamp.is_some() {
+            spec["availabilitySet"] = cluster.availability_set().into();
+        }
         if azure["outboundType"] != "UserDefinedRouting" {
             spec["publicLoadBalancer"] = id.as_str().into();
         }
@@ -215,6 +225,11 @@ impl<'a> Pool<'a> {
                 if free { "MarketplaceNoPlan" } else { "MarketplaceWithPlan" },
             );
         }
+        let own = |path: String| json!({"publisher": "", "offer": "", "sku": "", "version": "", "resourceID": path});
+        if cluster.stamp.is_some() {
+            let (group, id) = (cluster.group(), &cluster.infra_id);
+            return own(format!("/resourceGroups/{group}/providers/Microsoft.Compute/images/{id}"));
+        }
         let default =
             cluster.release.marketplace_image(self.pool.text("/architecture"), generation_2);
         let confidential = self.options.at("/settings/securityType") == "ConfidentialVM";
@@ -230,7 +245,7 @@ impl<'a> Pool<'a> {
             // Newer installers name the definition alone, which also means its latest version.
             if cluster.release.series < (4, 21) { "/versions/latest" } else { "" },
         );
-        json!({"publisher": "", "offer": "", "sku": "", "version": "", "resourceID": resource})
+        own(resource)
     }
 
     fn encryption_set(&self, set: &Value) -> Value {
@@ -259,7 +274,8 @@ impl<'a> Pool<'a> {
             "diskEncryptionSet",
             self.encryption_set(&disk["diskEncryptionSet"]),
         );
-        let default = if self.role() == "master" { 1024 } else { 128 };
+        let default =
+            if self.role() == "master" && self.cluster.stamp.is_none() { 1024 } else { 128 };
         let size = disk["diskSizeGB"].as_u64().unwrap_or(default);
         json!({"diskSettings": {}, "diskSizeGB": size, "managedDisk": managed, "osType": "Linux"})
     }
@@ -305,6 +321,7 @@ impl<'a> Pool<'a> {
                 identity.text("/resourceGroup"),
                 identity.text("/name"),
             ),
+            None if self.cluster.stamp.is_some() => String::new(),
             None if self.options.at("/identity/type") == "None" => String::new(),
             None => format!("{}-identity", self.cluster.infra_id),
         }

@@ -100,7 +100,7 @@ fn cluster_config(config: &Value) -> Value {
 fn cloud_provider_config(cluster: &Cluster) -> String {
     let id = &cluster.infra_id;
     let subnet = format!("{id}-worker-subnet");
-    let config = json!({
+    let mut config = json!({
         "cloud": cluster.cloud(),
         "tenantId": cluster.tenant,
         "aadClientId": "",
@@ -121,6 +121,9 @@ fn cloud_provider_config(cluster: &Cluster) -> String {
         "useInstanceMetadata": true,
         "excludeMasterFromStandardLB": false,
     });
+    if cluster.stamp.is_some() {
+        cluster.adapt_cloud_config(&mut config);
+    }
     let quoted = Value::from(format!("{config:#}\n").replace("\n  ", "\n\t")).to_string();
     let mut lines = vec!["  config:".to_owned()];
     for word in quoted.split(' ') {
@@ -128,6 +131,9 @@ fn cloud_provider_config(cluster: &Cluster) -> String {
             Some(line) => *line += &format!(" {word}"),
             None => lines.push(format!("    {word}")),
         }
+    }
+    if let Some(stamp) = cluster.stamp {
+        lines.push(format!("  endpoints: {}", Value::from(cluster.endpoints(stamp).to_string())));
     }
     let metadata = "metadata:\n  name: cloud-provider-config\n  namespace: openshift-config";
     format!("apiVersion: v1\ndata:\n{}\nkind: ConfigMap\n{metadata}\n", lines.join("\n"))
@@ -148,6 +154,9 @@ fn infrastructure(cluster: &Cluster) -> Value {
     let tags = cluster.config.at("/platform/azure/userTags").as_object().into_iter().flatten();
     let tags: Value = tags.map(|(key, value)| json!({"key": key, "value": value})).collect();
     set_if_given(&mut azure, "resourceTags", tags);
+    if cluster.stamp.is_some() {
+        azure["armEndpoint"] = cluster.config.at("/platform/azure/armEndpoint").clone();
+    }
     let spec = json!({
         "cloudConfig": {"key": "config", "name": "cloud-provider-config"},
         "platformSpec": {"type": "Azure"},
@@ -177,10 +186,10 @@ fn dns(cluster: &Cluster) -> Value {
             "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Network/{kind}/{name}"
         )})
     };
-    let mut spec = json!({
-        "baseDomain": cluster.domain(),
-        "privateZone": zone(&cluster.group(), "privateDnsZones", &cluster.domain()),
-    });
+    let mut spec = json!({"baseDomain": cluster.domain()});
+    if cluster.stamp.is_none() {
+        spec["privateZone"] = zone(&cluster.group(), "privateDnsZones", &cluster.domain());
+    }
     if cluster.publishes("ingress") {
         let group = cluster.config.text("/platform/azure/baseDomainResourceGroupName");
         spec["publicZone"] = zone(group, "dnszones", cluster.base_domain());
@@ -226,7 +235,7 @@ fn internal_ingress() -> Value {
     })
 }
 
-fn cloud_credentials(cluster: &Cluster) -> Result<Value, String> {
+pub(super) fn cloud_credentials(cluster: &Cluster) -> Result<Value, String> {
     let (client_id, client_secret) = cluster.client.ok_or(
         "authentication with client certificates or managed identity is only supported in manual credentials mode",
     )?;

@@ -5,6 +5,7 @@ mod config;
 mod ignition;
 mod machines;
 mod manifests;
+mod stamp;
 mod survey;
 mod tls;
 mod validate;
@@ -14,8 +15,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use time::OffsetDateTime;
 
+pub(super) use self::stamp::CLOUD_NAME as STAMP_CLOUD;
 use super::json::Fields;
 use super::release::Release;
+use crate::Stamp;
 use crate::wire::Json;
 
 /// Text by path.
@@ -39,6 +42,7 @@ pub(crate) struct Surroundings<'a> {
     pub client: Option<(&'a str, &'a str)>,
     /// Azure's SKU listing for the region.
     pub sizes: &'a [Value],
+    pub stamp: Option<&'a Stamp>,
     /// Manifests that the user adds, by file name.
     pub extra_manifests: Files,
     pub now: OffsetDateTime,
@@ -67,6 +71,7 @@ impl InstallConfig {
             infra_id: infra_id(self.0.text("/metadata/name"), suffix),
             cluster_id: cluster_id.with_version(uuid::Version::Random).into_uuid().to_string(),
             config: self.0,
+            stamp: surroundings.stamp,
             release,
             release_image,
             tenant,
@@ -77,6 +82,9 @@ impl InstallConfig {
         let tls = tls::generate(&cluster.domain(), surroundings.now)
             .map_err(|error| error.to_string())?;
         let mut manifests = manifests::render(&cluster, &tls)?;
+        if cluster.stamp.is_some() {
+            manifests.extend(cluster.operator_secrets());
+        }
         let extras = surroundings.extra_manifests.into_iter();
         manifests.extend(extras.map(|(name, text)| (format!("manifests/{name}"), text)));
         let api = format!("api.{}", cluster.domain());
@@ -120,6 +128,7 @@ struct Cluster<'a> {
     subscription: &'a str,
     client: Option<(&'a str, &'a str)>,
     sizes: &'a [Value],
+    stamp: Option<&'a Stamp>,
 }
 
 impl Cluster<'_> {
@@ -143,7 +152,10 @@ impl Cluster<'_> {
         self.config.text("/platform/azure/cloudName")
     }
 
-    fn storage_suffix(&self) -> &'static str {
+    fn storage_suffix(&self) -> &str {
+        if let Some(stamp) = self.stamp {
+            return stamp.suffix();
+        }
         match self.cloud() {
             "AzureUSGovernmentCloud" => "core.usgovcloudapi.net",
             "AzureChinaCloud" => "core.chinacloudapi.cn",
@@ -175,7 +187,7 @@ impl Cluster<'_> {
 
     fn metadata(&self) -> Value {
         let azure = self.config.at("/platform/azure");
-        json!({
+        let mut metadata = json!({
             "clusterName": self.name(),
             "clusterID": self.cluster_id,
             "infraID": self.infra_id,
@@ -188,6 +200,10 @@ impl Cluster<'_> {
             },
             "featureSet": self.config.text("/featureSet"),
             "customFeatureSet": null,
-        })
+        });
+        if self.stamp.is_some() {
+            metadata["azure"]["baseDomainName"] = self.base_domain().into();
+        }
+        metadata
     }
 }

@@ -35,6 +35,9 @@ impl InstallConfig {
             let networks = "providers/Microsoft.Network/virtualNetworks";
             get("virtualNetwork", format!("/resourceGroups/{group}/{networks}/{name}"))?;
         }
+        if super::stamp::is_for_stamp(&self.0) {
+            return Ok(super::stamp::sizes());
+        }
         let filter = format!("$filter=location%20eq%20%27{region}%27");
         let skus = get("region", format!("/providers/Microsoft.Compute/skus?{filter}"))?;
         let sizes = skus.items("/value").iter();
@@ -50,6 +53,7 @@ impl Sandbox {
     pub const STAND_IN_NOTICE: &str = NOTICE;
 
     /// What the installer's container would write, by path, and a file that says it is a stand-in.
+    /// For a stamp it also holds the Secrets of manual mode, with `login` in each, if that is given.
     pub fn stand_in_bundle(
         &self,
         install_config: &str,
@@ -63,24 +67,32 @@ impl Sandbox {
                 image.ok_or_else(|| format!("{release_image}: manifest unknown"))?.release;
             let config = InstallConfig::read(install_config, &release)?;
             let account = world.directory.account.clone();
+            let stamp = config.stamp(world)?;
+            let named =
+                |tenant: &str| stamp.as_ref().map_or(tenant, |it| it.tenant(tenant)).to_owned();
             let owner = Credential {
-                tenant_id: account.tenant_id,
+                tenant_id: named(&account.tenant_id),
                 client_id: account.app.client_id,
                 secret: account.app.client_secret,
             };
-            let client = Client::sign_in(world, config.azure().text("/region"), &owner)?;
+            let client = match &stamp {
+                Some(stamp) => Client::sign_in_at(world, stamp, &owner)?,
+                None => Client::sign_in(world, config.azure().text("/region"), &owner)?,
+            };
             let sizes = config.survey(world, &client, subscription)?;
             let stream = config.0["osImageStream"].as_str().map(str::to_owned);
             let release_image = &registry::pinned(world, release_image);
             let principal = login.and_then(|login| world.directory.by_client_id(&login.client_id));
+            let tenant = named(principal.map_or(&owner.tenant_id, |it| &it.tenant_id));
             config.render(Surroundings {
                 release: &release,
                 release_image,
                 stream: stream.as_deref(),
-                tenant: principal.map_or(&owner.tenant_id, |principal| &principal.tenant_id),
+                tenant: &tenant,
                 subscription,
                 client: login.map(|login| (login.client_id.as_str(), login.client_secret.as_str())),
                 sizes: &sizes,
+                stamp: stamp.as_ref(),
                 extra_manifests: Files::new(),
                 now: world.now,
                 random: world.random.bytes(),

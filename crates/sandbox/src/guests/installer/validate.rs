@@ -2,6 +2,7 @@
 
 mod features;
 mod networking;
+mod stamp;
 
 use serde_json::Value;
 
@@ -51,6 +52,9 @@ pub(super) fn validate(config: &Value, release: &Release) -> Result<(), String> 
     features::capabilities(config, release, &mut problems);
     features::gates(config, release, &mut problems);
     platform(config, release, &mut problems);
+    if super::stamp::is_for_stamp(config) {
+        stamp::check(config, &mut problems);
+    }
     for (path, pool) in pools(config) {
         machine_pool(config, release, &path, pool, &mut problems);
     }

@@ -53,10 +53,16 @@ fn authority<'a>(
     let suffixes = std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1));
     let public = suffixes.flat_map(|suffix| cloud.named("Microsoft.Network/dnsZones", suffix));
     let depth = |(zone, _): &(&Resource, &str)| zone.name().len();
+    // A stamp's zone may have the name of a public one, and then answers for the records it has.
+    let rank = |found: &(&Resource, &str)| {
+        let has_record =
+            cloud.stamp_holding(&found.0.id).map(|_| record(cloud, found.0, found.1).is_some());
+        (depth(found), has_record.map_or(0, |has| if has { 1 } else { -1 }))
+    };
     private
         .filter_map(within)
         .max_by_key(depth)
-        .or_else(|| public.filter_map(within).max_by_key(depth))
+        .or_else(|| public.filter_map(within).max_by_key(rank))
 }
 
 fn record<'a>(cloud: &'a Cloud, zone: &Resource, relative: &str) -> Option<&'a Resource> {

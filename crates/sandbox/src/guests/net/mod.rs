@@ -146,7 +146,7 @@ impl<'a> Interface<'a> {
         pools.iter().any(|joined| joined.is("/id", pool))
     }
 
-    /// Whether it reaches the internet over HTTPS. There is no default outbound access.
+    /// Whether it reaches the internet over HTTPS. Only a stamp has default outbound access.
     pub fn has_egress(&self, cloud: &Cloud) -> bool {
         if security::judge(cloud, self, Direction::Outbound, &Party::internet(), 443)
             == Verdict::Denied
@@ -167,7 +167,9 @@ impl<'a> Interface<'a> {
                 .iter()
                 .any(|addresses| gateway.body.given(addresses)),
             None => {
-                self.configuration.given("/publicIPAddress/id") || balancer::translates(cloud, self)
+                cloud.stamp_holding(&self.nic.id).is_some()
+                    || self.configuration.given("/publicIPAddress/id")
+                    || balancer::translates(cloud, self)
             }
         }
     }

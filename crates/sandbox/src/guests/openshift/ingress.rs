@@ -57,10 +57,10 @@ impl Cluster {
         self.plan.id(self.plan.cloud("/resourceGroup"), &format!("Microsoft.Network/{kind}"), name)
     }
 
-    fn standard(&self, properties: Value) -> Value {
+    fn resource(&self, properties: Value) -> Value {
         json!({
             "location": self.plan.cloud("/location"),
-            "sku": {"name": "Standard"},
+            "sku": {"name": self.plan.balancer_sku()},
             "tags": self.plan.cloud_tags(),
             "properties": properties,
         })
@@ -74,7 +74,7 @@ impl Cluster {
         if let Some(ip) = world.cloud.get(ip) {
             return Ok(ip.succeeded().then(|| ip.body.text("/properties/ipAddress").to_owned()));
         }
-        let mut body = self.standard(json!({"publicIPAllocationMethod": "Static"}));
+        let mut body = self.resource(json!({"publicIPAllocationMethod": "Static"}));
         body["tags"]["k8s-azure-cluster-name"] = self.plan.infra_id.as_str().into();
         self.controller(world)?.put(world, ip, &body)?;
         Ok(None)
@@ -97,10 +97,11 @@ impl Cluster {
             ("backendAddressPools", id::name(pool).to_owned(), json!({})),
             ("probes", SERVICE.to_owned(), probe),
         ];
+        let disables_snat = !self.plan.internal_ingress && self.plan.balancer_sku() == "Standard";
         parts.extend(PORTS.map(|port| {
             let rule = json!({
                 "protocol": "Tcp", "frontendPort": port, "backendPort": port,
-                "enableFloatingIP": true, "disableOutboundSnat": !self.plan.internal_ingress,
+                "enableFloatingIP": true, "disableOutboundSnat": disables_snat,
                 "frontendIPConfiguration": part("frontendIPConfigurations"),
                 "backendAddressPool": {"id": pool},
                 "probe": part("probes"),
@@ -116,9 +117,13 @@ impl Cluster {
         }
         let client = self.controller(world)?;
         let mut body = match client.get(world, balancer) {
-            Err(refusal) if refusal.status == 404 => self.standard(json!({})),
+            Err(refusal) if refusal.status == 404 => self.resource(json!({})),
             found => found?,
         };
+        // A public balancer of another SKU is refused for its address, and an internal one for this.
+        if self.plan.internal_ingress {
+            body["sku"]["name"] = self.plan.balancer_sku().into();
+        }
         for (list, name, properties) in parts {
             push(&mut body["properties"][list], json!({"name": name, "properties": properties}));
         }

@@ -179,6 +179,9 @@ fn get(world: &mut World, key: &str, get: &Get) -> Result<Response, String> {
         if !get.through_proxy {
             machine::reach_internet(world, key)?;
         }
+        if world.cloud.stamps.of_host(host).is_some() && get.url.scheme() == "https" {
+            verify_stamp(world, host, &get.authorities)?;
+        }
         let request = http::Request::get(get.url.as_str());
         return client::send(world, request, "").map_err(|_| net::no_such_host(host));
     };
@@ -196,6 +199,16 @@ fn get(world: &mut World, key: &str, get: &Get) -> Result<Response, String> {
     let file = json!({"path": ROLE_FILE, "contents": {"source": format!("data:,{role}")}});
     let config: Value = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}});
     Ok(wire::json(200, &config))
+}
+
+/// A stamp's certificates come from a private authority, which CoreOS does not come with.
+fn verify_stamp(world: &mut World, host: &str, authorities: &str) -> Result<(), String> {
+    let serving =
+        world.guests.certificates.for_names(&[host]).map_err(|error| error.to_string())?;
+    pki::verify_server(&serving.certificate, authorities, host, world.now).map_err(|_| {
+        "tls: failed to verify certificate: x509: certificate signed by unknown authority"
+            .to_owned()
+    })
 }
 
 fn reach_registry(world: &World, key: &str, plan: &Plan) -> Result<(), String> {

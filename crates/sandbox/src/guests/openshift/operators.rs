@@ -9,6 +9,7 @@ use super::{Cluster, Stage};
 use crate::arm::id;
 use crate::guests::Turn;
 use crate::guests::agenda::after;
+use crate::guests::net::dns;
 use crate::world::World;
 
 /// By operator.
@@ -29,6 +30,8 @@ impl Cluster {
         self.check_machines(world);
         if let Err(conditions) = self.serve_ingress(world) {
             self.report_ingress(&conditions);
+        } else if self.plan.is_on_stamp() && !self.resolves_routes(world) {
+            self.report_routes();
         }
         if !self.problems.is_empty()
             || self.workers.iter().any(|it| it.error.is_some() && !it.failed)
@@ -107,6 +110,16 @@ impl Cluster {
             "The \"default\" ingress controller reports Available=False: IngressControllerUnavailable: One or more status conditions indicate unavailable: {conditions}"
         );
         self.report("ingress", "IngressUnavailable", message);
+        self.report_routes();
+    }
+
+    /// A private cluster on a stamp has no zone, so someone else must write `*.apps`.
+    fn resolves_routes(&self, world: &World) -> bool {
+        let name = format!("oauth-openshift.apps.{}", self.plan.domain);
+        dns::resolve(&world.cloud, None, &name).map(|address| address.to_string()) == self.published
+    }
+
+    fn report_routes(&mut self) {
         let domain = self.plan.domain.clone();
         let message = format!(
             "OAuthServerRouteEndpointAccessibleControllerAvailable: Get \"https://oauth-openshift.apps.{domain}/healthz\": context deadline exceeded"

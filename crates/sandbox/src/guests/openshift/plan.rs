@@ -9,6 +9,7 @@ use time::{Duration, OffsetDateTime};
 use crate::Sandbox;
 use crate::guests::client::Credential;
 use crate::guests::ignition::text_of;
+use crate::guests::installer::STAMP_CLOUD;
 use crate::guests::json::Fields;
 use crate::guests::pki::{self, Pair, Profile, Purpose};
 use crate::guests::release::Release;
@@ -161,6 +162,15 @@ impl Plan {
     /// A setting of the cloud provider.
     pub fn cloud(&self, pointer: &str) -> &str {
         self.cloud.text(pointer)
+    }
+
+    pub fn is_on_stamp(&self) -> bool {
+        self.cloud("/cloud") == STAMP_CLOUD
+    }
+
+    /// The SKU of the cloud controller's addresses and balancers.
+    pub fn balancer_sku(&self) -> &'static str {
+        if self.cloud.is("/loadBalancerSku", "basic") { "Basic" } else { "Standard" }
     }
 
     /// The id of a resource in one of the subscription's groups.

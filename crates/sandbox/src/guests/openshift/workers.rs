@@ -12,6 +12,7 @@ use crate::world::World;
 
 const NAMESPACE: &str = "openshift-machine-api";
 const NICS: &str = "Microsoft.Network/networkInterfaces";
+const DISKS: &str = "Microsoft.Compute/disks";
 const MACHINES: &str = "Microsoft.Compute/virtualMachines";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -89,10 +90,11 @@ impl Cluster {
         Spec { plan, name: &worker.name, provider: &plan.machine_sets[worker.set].provider }
     }
 
-    /// The VM, and then its interface.
+    /// The VM, then the disk that a stamp leaves behind, and then its interface.
     fn remove(&self, world: &mut World, worker: &Worker) -> Result<(), String> {
         let spec = self.spec(worker);
-        let ids = [spec.id(MACHINES, &worker.name), spec.nic_id()];
+        let ids =
+            [spec.id(MACHINES, &worker.name), spec.id(DISKS, &spec.disk_name()), spec.nic_id()];
         let next = ids.iter().find_map(|id| world.cloud.get(id));
         if let Some(id) = next.filter(|it| it.state() != "Deleting").map(|it| it.id.clone()) {
             self.sign_in(world, NAMESPACE)?.delete(world, &id)?;
@@ -112,6 +114,9 @@ impl Cluster {
             } else {
                 Ok(())
             };
+        }
+        if let Some(reason) = spec.unfit_for_stamp() {
+            return Err(Setback::Final(format!("{reason} not supported on Azure Stack Hub")));
         }
         let client = self.sign_in(world, NAMESPACE)?;
         match world.cloud.get(&nic).map(|nic| nic.state()) {
@@ -156,6 +161,18 @@ impl Spec<'_> {
 
     fn nic_id(&self) -> String {
         self.id(NICS, &format!("{}-nic", self.name))
+    }
+
+    fn disk_name(&self) -> String {
+        format!("{}_OSDisk", self.name)
+    }
+
+    fn unfit_for_stamp(&self) -> Option<&'static str> {
+        let spec = Some(self.provider).filter(|_| self.plan.is_on_stamp())?;
+        if spec.is("/diagnostics/boot/storageAccountType", "AzureManaged") {
+            return Some("AzureManaged boot diagnostics is");
+        }
+        spec.given("/dataDisks").then_some("data disks are")
     }
 
     fn resource(&self, properties: Value) -> Value {
@@ -213,11 +230,19 @@ impl Spec<'_> {
         set_if_given(&mut properties, "securityProfile", self.security());
         let ultra = json!({"ultraSSDEnabled": spec.is("/ultraSSDCapability", "Enabled")});
         set_if_given(&mut properties, "additionalCapabilities", ultra);
+        if self.plan.is_on_stamp() {
+            let set = self.id("Microsoft.Compute/availabilitySets", spec.text("/availabilitySet"));
+            properties["availabilitySet"] = json!({"id": set});
+            if let Some(disk) = properties["storageProfile"]["osDisk"].as_object_mut() {
+                disk.shift_remove("deleteOption");
+            }
+        }
         let mut machine = self.resource(properties);
         if spec.given("/zone") {
             machine["zones"] = json!([spec["zone"]]);
         }
-        if let Some(identity) = spec["managedIdentity"].as_str().filter(|it| !it.is_empty()) {
+        let identity = spec["managedIdentity"].as_str().filter(|_| !self.plan.is_on_stamp());
+        if let Some(identity) = identity.filter(|it| !it.is_empty()) {
             let id = match identity.starts_with('/') {
                 true => identity.to_owned(),
                 false => self.id("Microsoft.ManagedIdentity/userAssignedIdentities", identity),
@@ -262,7 +287,7 @@ impl Spec<'_> {
         json!({
             "imageReference": image,
             "osDisk": {
-                "name": format!("{}_OSDisk", self.name),
+                "name": self.disk_name(),
                 "osType": "Linux",
                 "createOption": "FromImage",
                 "deleteOption": "Delete",

@@ -4,7 +4,9 @@ pub mod disks;
 pub mod marketplace;
 pub mod sizes;
 
-use crate::arm::regions::REGIONS;
+use crate::arm::regions::{self, REGIONS};
+use crate::arm::{Call, Fault};
+use crate::world::World;
 
 /// Out of order, as Azure lists them.
 pub fn zones(region: &str) -> &'static [&'static str] {
@@ -17,15 +19,14 @@ pub fn canonical(region: &str) -> String {
     region.replace(' ', "").to_ascii_lowercase()
 }
 
-/// The region that a path names.
-pub fn region(name: &str) -> Result<String, crate::arm::Fault> {
-    let region = canonical(name);
-    super::rules::ensure!(
-        REGIONS.iter().any(|(known, ..)| *known == region),
-        "NoRegisteredProviderFound",
-        "No registered resource provider found for location '{name}'."
-    );
-    Ok(region)
+/// The region that a call's path names first.
+pub fn region(world: &World, call: &Call) -> Result<String, Fault> {
+    let name = call.names[0];
+    let found = regions::available(world, Some(call.caller), name).ok_or_else(|| {
+        let message = format!("No registered resource provider found for location '{name}'.");
+        Fault::bad("NoRegisteredProviderFound", message)
+    });
+    found.map(str::to_owned)
 }
 
 /// The most that an availability set can have.

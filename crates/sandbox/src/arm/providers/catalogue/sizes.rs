@@ -68,6 +68,37 @@ pub fn find(name: &str) -> Option<&'static Size> {
     SIZES.get(&name.to_ascii_lowercase())
 }
 
+/// What a stamp has of the table, by Microsoft's list of March 2022.
+const ON_STAMPS: &str = "A1_v2 A2_v2 A4_v2 A8_v2 A2m_v2 A4m_v2 A8m_v2 \
+    D1 D2 D3 D4 D11 D12 D13 D14 DS1 DS2 DS3 DS4 DS11 DS12 DS13 DS14 \
+    D1_v2 D2_v2 D3_v2 D4_v2 D5_v2 D11_v2 D12_v2 D13_v2 D14_v2 \
+    DS1_v2 DS2_v2 DS3_v2 DS4_v2 DS5_v2 DS11_v2 DS12_v2 DS13_v2 DS14_v2 \
+    F1 F2 F4 F8 F16 F1s F2s F4s F8s F16s F2s_v2 F4s_v2 F8s_v2 F16s_v2 F32s_v2 F64s_v2 \
+    D2_v3 D4_v3 D8_v3 D16_v3 D32_v3 E2_v3 E4_v3 E8_v3 E16_v3";
+
+/// The series that Azure has retired and a stamp still has, as rows of the table.
+const ONLY_ON_STAMPS: [&str; 8] = [
+    "A0\tstandardA0_A7Family\t1\t1\t0.75\t1\t2\t20480\t0\t0\t1",
+    "A1\tstandardA0_A7Family\t1\t1\t1.75\t2\t2\t71680\t0\t0\t1",
+    "A2\tstandardA0_A7Family\t2\t2\t3.5\t4\t2\t138240\t0\t0\t1",
+    "A3\tstandardA0_A7Family\t4\t4\t7\t8\t2\t291840\t0\t0\t1",
+    "A4\tstandardA0_A7Family\t8\t8\t14\t16\t4\t619520\t0\t0\t1",
+    "A5\tstandardA0_A7Family\t2\t2\t14\t4\t2\t138240\t0\t0\t1",
+    "A6\tstandardA0_A7Family\t4\t4\t28\t8\t2\t291840\t0\t0\t1",
+    "A7\tstandardA0_A7Family\t8\t8\t56\t16\t4\t619520\t0\t0\t1",
+];
+
+pub fn of_stamp() -> impl Iterator<Item = &'static Size> {
+    static RETIRED: LazyLock<Vec<Size>> =
+        LazyLock::new(|| ONLY_ON_STAMPS.into_iter().filter_map(Size::read).collect());
+    let shared = ON_STAMPS.split(' ').filter_map(|name| find(&format!("Standard_{name}")));
+    RETIRED.iter().chain(shared)
+}
+
+pub fn find_on_stamp(name: &str) -> Option<&'static Size> {
+    of_stamp().find(|size| size.name.eq_ignore_ascii_case(name))
+}
+
 pub fn families() -> BTreeSet<&'static str> {
     all().map(|size| size.family).collect()
 }
@@ -181,6 +212,7 @@ mod tests {
     #[test]
     fn every_row_of_the_table_is_a_size() {
         assert_eq!(all().count(), rows().count());
+        assert_eq!(of_stamp().count(), ON_STAMPS.split(' ').count() + ONLY_ON_STAMPS.len());
     }
 
     /// The values are those of the replies that Azure's Karpenter provider recorded in June 2025.

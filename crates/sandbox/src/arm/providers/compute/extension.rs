@@ -37,8 +37,8 @@ pub const IMAGE_VERSIONS: Route = Route {
     method: "GET",
     path: "Microsoft.Compute/locations/*/publishers/*/artifacttypes/vmextension/types/*/versions",
     versions: VERSIONS,
-    answer: |_, call| {
-        let (region, publisher) = (catalogue::region(call.names[0])?, call.names[1]);
+    answer: |world, call| {
+        let (region, publisher) = (catalogue::region(world, call)?, call.names[1]);
         if !is_publisher(publisher) {
             return Err(Fault::new(
                 404,
@@ -98,8 +98,9 @@ fn check(world: &mut World, write: &mut Write) -> Result<(), Fault> {
     )?;
     if let Some(old) = &write.old {
         super::keep(&old.body, &mut write.body, "/properties/protectedSettings");
-        write.notes["runsAgain"] =
-            json!(old.state() == "Failed" || !runs_the_same(&old.body, &write.body));
+        // On a stamp, only other settings are known to run it again.
+        let is_retried = old.state() == "Failed" && world.stamp_of(&write.region).is_none();
+        write.notes["runsAgain"] = json!(is_retried || !runs_the_same(&old.body, &write.body));
     }
     let others =
         world.cloud.children(&machine.id, "extensions").filter(|other| other.id != write.id);

@@ -24,7 +24,8 @@ pub fn available(
     zones: &[&str],
 ) -> Result<&'static Size, Fault> {
     check_zones(id, region, zones)?;
-    let size = sizes::find(name).ok_or_else(|| {
+    let find = if world.stamp_of(region).is_some() { sizes::find_on_stamp } else { sizes::find };
+    let size = find(name).ok_or_else(|| {
         invalid("vmSize", format!("The value {name} provided for the VM size is not valid. Find out more on the available VM sizes in each region at https://aka.ms/azure-regionservices."))
     })?;
     let barred = offers::barred_zones(world, id::subscription(id), region, size);

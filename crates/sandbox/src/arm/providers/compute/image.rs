@@ -9,7 +9,7 @@ use crate::arm::providers::catalogue::marketplace::{self, Image};
 use crate::arm::providers::catalogue::sizes::Feature;
 use crate::arm::providers::rules::ensure;
 use crate::arm::providers::{catalogue, terms};
-use crate::arm::{Cloud, Fault, Resource, Write, access, id};
+use crate::arm::{Cloud, Fault, Resource, Write, access, id, stamp};
 use crate::wire::Json;
 use crate::world::World;
 
@@ -29,7 +29,11 @@ pub fn resolve(world: &World, write: &Write, reference: &Value) -> Result<Image,
     let platform = ["/publisher", "/offer", "/sku", "/version"].map(|field| reference.text(field));
     match (reference.text("/id"), reference.text("/communityGalleryImageId"), platform) {
         ("", "", [publisher, offer, sku, version]) if !platform.contains(&"") => {
-            marketplace::find(publisher, offer, sku, version).ok_or_else(|| {
+            let found = match world.stamp_of(&write.region) {
+                Some(_) => stamp::marketplace::find(world, platform),
+                None => marketplace::find(publisher, offer, sku, version),
+            };
+            found.ok_or_else(|| {
                 let message = format!(
                     "The platform image '{}' is not available. Verify that all fields in the storage profile are correct. For more details about storage profile information, please refer to https://aka.ms/storageprofile",
                     platform.join(":")
@@ -37,9 +41,14 @@ pub fn resolve(world: &World, write: &Write, reference: &Value) -> Result<Image,
                 Fault::new(404, "PlatformImageNotFound", message).target("imageReference")
             })
         }
-        ("", public, ["", "", "", ""]) if !public.is_empty() => community(public, &write.region).ok_or_else(|| not_in_gallery(public, &write.region)),
+        ("", public, ["", "", "", ""]) if !public.is_empty() => {
+            community(public, &write.region).ok_or_else(|| not_in_gallery(public, &write.region))
+        }
         (own, "", ["", "", "", ""]) if !own.is_empty() => of_subscription(world, write, own),
-        _ => Err(invalid("imageReference", "An image reference must have either an id, or a publisher, offer, sku and version.")),
+        _ => Err(invalid(
+            "imageReference",
+            "An image reference must have either an id, or a publisher, offer, sku and version.",
+        )),
     }
 }
 

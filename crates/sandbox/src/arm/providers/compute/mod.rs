@@ -59,7 +59,7 @@ fn check_name(name: &str, longest: usize) -> Result<(), Fault> {
     ))
 }
 
-fn invalid(target: &str, message: impl Into<String>) -> Fault {
+pub fn invalid(target: &str, message: impl Into<String>) -> Fault {
     Fault::bad("InvalidParameter", message).target(target)
 }
 

@@ -136,8 +136,8 @@ fn absent() -> Fault {
 
 pub const IMAGE_VERSIONS: Route = lookup(
     "Microsoft.Compute/locations/*/publishers/*/artifacttypes/vmimage/offers/*/skus/*/versions",
-    |_, call| {
-        let region = catalogue::region(call.names[0])?;
+    |world, call| {
+        let region = catalogue::region(world, call)?;
         let versions = marketplace::versions(call.names[1], call.names[2], call.names[3]);
         let entry = |Image { version, .. }: &Image| json!({"location": region, "name": version, "id": format!("{}/{version}", call.path)});
         versions.first().ok_or_else(absent)?;
@@ -147,8 +147,8 @@ pub const IMAGE_VERSIONS: Route = lookup(
 
 pub const IMAGE_VERSION: Route = lookup(
     "Microsoft.Compute/locations/*/publishers/*/artifacttypes/vmimage/offers/*/skus/*/versions/*",
-    |_, call| {
-        let region = catalogue::region(call.names[0])?;
+    |world, call| {
+        let region = catalogue::region(world, call)?;
         // Only a machine may say `latest`.
         let mut versions =
             marketplace::versions(call.names[1], call.names[2], call.names[3]).into_iter();
@@ -177,11 +177,11 @@ fn describe(image: &Image) -> Value {
     })
 }
 
-fn community_versions(call: &Call) -> Result<Vec<Image>, Fault> {
+fn community_versions(world: &World, call: &Call) -> Result<Vec<Image>, Fault> {
     let versions = marketplace::community_versions(
         call.names[1],
         call.names[2],
-        &catalogue::region(call.names[0])?,
+        &catalogue::region(world, call)?,
     );
     Some(versions).filter(|versions| !versions.is_empty()).ok_or_else(absent)
 }
@@ -191,8 +191,8 @@ fn community_entry(call: &Call, image: &Image) -> Value {
 }
 
 pub const COMMUNITY_IMAGE: Route =
-    lookup("Microsoft.Compute/locations/*/communityGalleries/*/images/*", |_, call| {
-        let image = &community_versions(call)?[0];
+    lookup("Microsoft.Compute/locations/*/communityGalleries/*/images/*", |world, call| {
+        let image = &community_versions(world, call)?[0];
         let mut properties = describe(image);
         properties["osType"] = json!(image.system());
         Ok(wire::json(
@@ -201,17 +201,24 @@ pub const COMMUNITY_IMAGE: Route =
         ))
     });
 
-pub const COMMUNITY_VERSIONS: Route =
-    lookup("Microsoft.Compute/locations/*/communityGalleries/*/images/*/versions", |_, call| {
+pub const COMMUNITY_VERSIONS: Route = lookup(
+    "Microsoft.Compute/locations/*/communityGalleries/*/images/*/versions",
+    |world, call| {
         Ok(crate::arm::page(
             call.request,
-            community_versions(call)?.iter().map(|image| community_entry(call, image)).collect(),
+            community_versions(world, call)?
+                .iter()
+                .map(|image| community_entry(call, image))
+                .collect(),
         ))
-    });
+    },
+);
 
-pub const COMMUNITY_VERSION: Route =
-    lookup("Microsoft.Compute/locations/*/communityGalleries/*/images/*/versions/*", |_, call| {
-        let image =
-            marketplace::pick(community_versions(call)?, call.names[3]).ok_or_else(absent)?;
+pub const COMMUNITY_VERSION: Route = lookup(
+    "Microsoft.Compute/locations/*/communityGalleries/*/images/*/versions/*",
+    |world, call| {
+        let image = marketplace::pick(community_versions(world, call)?, call.names[3])
+            .ok_or_else(absent)?;
         Ok(wire::json(200, &community_entry(call, &image)))
-    });
+    },
+);

@@ -10,6 +10,7 @@ use crate::wire::Json;
 use crate::world::World;
 
 const AVAILABILITY_SETS: &str = "Microsoft.Compute/availabilitySets";
+const FAULT_DOMAINS_OF_STAMP: i64 = 3;
 const PROXIMITY_GROUPS: &str = "Microsoft.Compute/proximityPlacementGroups";
 
 pub const AVAILABILITY_SET: Kind = Kind {
@@ -37,7 +38,10 @@ pub const PROXIMITY_GROUP: Kind = Kind {
 
 fn check_set(world: &mut World, write: &mut Write) -> Result<(), Fault> {
     set_default(&mut write.body, "sku", json!({"name": "Classic"}));
-    let most_faults = catalogue::fault_domains(&write.region);
+    let most_faults = match world.stamp_of(&write.region) {
+        Some(_) => FAULT_DOMAINS_OF_STAMP,
+        None => catalogue::fault_domains(&write.region),
+    };
     for (field, noun, default, most) in [
         ("platformFaultDomainCount", "fault", most_faults, most_faults),
         ("platformUpdateDomainCount", "update", 5, 20),

@@ -133,7 +133,8 @@ fn complete(world: &mut World, write: &mut Write) {
 }
 
 fn usage(set: &Value) -> Usage {
-    let size = sizes::find(set.text("/sku/name"));
+    let name = set.text("/sku/name");
+    let size = sizes::find(name).or_else(|| sizes::find_on_stamp(name));
     let mut usage =
         size.map(|size| hardware::usage(size, set.at(MODEL), capacity(set))).unwrap_or_default();
     let addresses = instance_network::public_addresses(set) * capacity(set);

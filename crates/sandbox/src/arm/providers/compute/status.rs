@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{VERSIONS, instance, power};
-use crate::arm::{Resource, Route};
+use crate::arm::{Resource, Route, stamp};
 use crate::guests;
 use crate::wire::{self, Json};
 use crate::world::World;
@@ -57,7 +57,9 @@ pub fn instance_view(world: &World, machine: &Resource) -> Value {
         view["vmAgent"] = json!({"statuses": [{"code": format!("ProvisioningState/{code}"), "displayStatus": shown}]});
     }
     if machine.body.is_true("/properties/diagnosticsProfile/bootDiagnostics/enabled") {
-        view["bootDiagnostics"] = json!({});
+        let log = stamp::compute::serial_log_uri(world, machine);
+        view["bootDiagnostics"] =
+            log.map_or(json!({}), |uri| json!({"serialConsoleLogBlobUri": uri}));
     }
     let extensions: Vec<_> =
         world.cloud.children(&machine.id, "extensions").map(of_extension).collect();

@@ -103,8 +103,9 @@ pub const NAT_RULE: Kind = Kind {
 };
 
 fn check(world: &mut World, write: &mut Write) -> Result<(), Fault> {
+    let is_standard = write.body.is("/sku/name", "Standard");
     ensure!(
-        write.body.is("/sku/name", "Standard"),
+        is_standard || world.stamp_of(&write.region).is_some(),
         "BasicSkuLoadBalancerCountLimitReached",
         "Cannot create more than 0 Basic SKU load balancers for this subscription in this region."
     );
@@ -120,7 +121,8 @@ fn check(world: &mut World, write: &mut Write) -> Result<(), Fault> {
     Addresses::new(&world.cloud, &write.id)
         .assign(items_mut(&mut write.body, FRONTENDS), write.old.as_ref())?;
     balancer_rules::check(&write.body)?;
-    quota::reserve(world, write, quota::one_of_each(&["StandardSkuLoadBalancers"]))
+    let counters: &[&str] = if is_standard { &["StandardSkuLoadBalancers"] } else { &[] };
+    quota::reserve(world, write, quota::one_of_each(counters))
 }
 
 fn check_frontends(cloud: &Cloud, write: &Write) -> Result<(), Fault> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{NAT_GATEWAYS, PUBLIC_IPS, TOP_LEVEL};
 use crate::arm::providers::quota;
 use crate::arm::providers::rules::{
-    Read, check_own_zones, ensure, is_label, is_reserved, referenced, set_default,
+    Read, check_own_zones, ensure, is_label, is_reserved, referenced, remove, set_default,
 };
 use crate::arm::{Cloud, Fault, Kind, Resource, Write};
 use crate::wire::Json;
@@ -52,6 +52,10 @@ pub const PUBLIC_IP: Kind = Kind {
         Err(Fault::bad("PublicIPAddressCannotBeDeleted", message))
     },
     view: |world, address, _, body| {
+        let is_dynamic = address.body.is("/properties/publicIPAllocationMethod", "Dynamic");
+        if is_dynamic && holder(&world.cloud, address).is_none() {
+            remove(body, "/properties/ipAddress");
+        }
         if let Some(holder) = holder(&world.cloud, address) {
             let is_gateway = crate::arm::id::kind(holder).eq_ignore_ascii_case(NAT_GATEWAYS);
             body["properties"][if is_gateway { "natGateway" } else { "ipConfiguration" }] = json!({"id": holder});
@@ -66,16 +70,20 @@ fn check(world: &mut World, write: &mut Write) -> Result<(), Fault> {
     set_default(properties, "publicIPAddressVersion", "IPv4");
     set_default(properties, "idleTimeoutInMinutes", 4);
     set_default(properties, "ipTags", json!([]));
+    let is_basic = world.stamp_of(&write.region).is_some() && write.body.is("/sku/name", "Basic");
+    if is_basic {
+        set_default(&mut write.body["properties"], "publicIPAllocationMethod", "Dynamic");
+    }
     let (id, properties) = (&write.id, &write.body["properties"]);
     let version = properties.text("/publicIPAddressVersion");
-    // Basic is what a request without a SKU means, and it is retired.
+    // Basic is what a request without a SKU means, and only a stamp still has it.
     ensure!(
-        write.body.is("/sku/name", "Standard"),
+        is_basic || write.body.is("/sku/name", "Standard"),
         &format!("{version}BasicSkuPublicIpCountLimitReached"),
         "Cannot create more than 0 {version} Basic SKU public IP addresses for this subscription in this region."
     );
     ensure!(
-        properties["publicIPAllocationMethod"] == "Static",
+        is_basic || properties["publicIPAllocationMethod"] == "Static",
         "StandardAndStandardV2SkuPublicIPAddressesMustBeStatic",
         "Standard sku publicIp {id} must have AllocationMethod set to Static."
     );
@@ -93,7 +101,8 @@ fn check(world: &mut World, write: &mut Write) -> Result<(), Fault> {
         let fqdn = free_name(&world.cloud, write, label, ipv6)?;
         write.body["properties"]["dnsSettings"]["fqdn"] = json!(fqdn);
     }
-    quota::reserve(world, write, quota::one_of_each(&COUNTERS))?;
+    let counters = if is_basic { &COUNTERS[..1] } else { &COUNTERS };
+    quota::reserve(world, write, quota::one_of_each(counters))?;
     set_default(&mut write.body["sku"], "tier", "Regional");
     write.body["properties"]["ipAddress"] = match &write.old {
         Some(old) => old.body.at("/properties/ipAddress").clone(),
@@ -102,8 +111,11 @@ fn check(world: &mut World, write: &mut Write) -> Result<(), Fault> {
     Ok(())
 }
 
-fn qualified(label: &str, region: &str) -> String {
-    format!("{label}.{region}.{}", Hosts::of_region(region).public_ip)
+fn qualified(cloud: &Cloud, label: &str, region: &str) -> String {
+    match cloud.stamps.of_region(region) {
+        Some(stamp) => format!("{label}.{}", stamp.address_suffix()),
+        None => format!("{label}.{region}.{}", Hosts::of_region(region).public_ip),
+    }
 }
 
 fn free_name(cloud: &Cloud, write: &Write, label: &str, ipv6: bool) -> Result<String, Fault> {
@@ -119,7 +131,7 @@ fn free_name(cloud: &Cloud, write: &Write, label: &str, ipv6: bool) -> Result<St
         "DomainNameLabelReserved",
         "The domain name label {label} is invalid. The name itself or part of the name is a reserved word such as a trademark. Please use a different name."
     );
-    let fqdn = qualified(label, &write.region);
+    let fqdn = qualified(cloud, label, &write.region);
     // One name can have both an A and an AAAA record.
     let rival = cloud
         .with_address(&fqdn)
@@ -137,9 +149,9 @@ pub const CHECK_NAME: crate::arm::Route = crate::arm::Route {
     path: "Microsoft.Network/locations/*/CheckDnsNameAvailability",
     versions: super::VERSIONS,
     answer: |world, call| {
-        let region = crate::arm::providers::catalogue::region(call.names[0])?;
-        let holder =
-            world.cloud.with_address(&qualified(&call.query("domainNameLabel"), &region)).next();
+        let region = crate::arm::providers::catalogue::region(world, call)?;
+        let name = qualified(&world.cloud, &call.query("domainNameLabel"), &region);
+        let holder = world.cloud.with_address(&name).next();
         Ok(crate::wire::json(200, &json!({"available": holder.is_none()})))
     },
 };
