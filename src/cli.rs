@@ -93,7 +93,7 @@ pub struct Common {
     pub identity: Option<String>,
     /// The cloud that the command's file names.
     #[arg(skip)]
-    cloud: Option<&'static str>,
+    cloud: Option<String>,
     /// Print one JSON document
     #[arg(long, global = true)]
     pub json: bool,
@@ -106,7 +106,9 @@ impl Common {
     }
 
     pub fn for_file(&self, document: &Document) -> Self {
-        Self { cloud: Some(document.cluster.cloud.as_str()), ..self.clone() }
+        // A stamp says where credentials are sent, so a file may name only a simulated one.
+        let cloud = Some(document.cluster.home()).filter(|it| !it.is_stamp() || self.sandbox);
+        Self { cloud: cloud.map(|it| it.to_string()), ..self.clone() }
     }
 
     /// The environment, with what the flags and the file add.
@@ -115,7 +117,8 @@ impl Common {
         if let Some(identity) = &self.identity {
             settings.insert(setting::IDENTITY, identity);
         }
-        if let Some(cloud) = self.cloud.filter(|_| settings.get(setting::CLOUD).is_none()) {
+        if let Some(cloud) = self.cloud.as_ref().filter(|_| settings.get(setting::CLOUD).is_none())
+        {
             settings.insert(setting::CLOUD, cloud);
         }
         settings

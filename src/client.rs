@@ -80,6 +80,7 @@ impl Client {
         let options = NetworkOptions {
             proxy: None,
             only_roots_pem: None,
+            more_roots_pem: None,
             loopback_only: server.is_none(),
             clock,
         };

@@ -36,6 +36,10 @@ impl<'a> Installer<'a> {
         let Distribution::OpenShift(config) = &document.cluster.distribution else {
             return Ok(None);
         };
+        // A stamp's manifests need the infrastructure id, which only a first run of it gives.
+        if document.cluster.home().is_stamp() {
+            return Ok(None);
+        }
         let path = std::env::var_os("PATH").unwrap_or_default();
         let mut programs = std::env::split_paths(&path).map(|folder| folder.join(PROGRAM));
         let Some(program) = programs.find(|it| it.is_file()).filter(|_| !config.has_bundle) else {
@@ -81,7 +85,7 @@ impl<'a> Installer<'a> {
     }
 
     async fn ask_azure(&self, groups: &[Group], settings: &Settings) -> Result<Vec<Choice>> {
-        let (seams, cloud) = (Seams::system()?, settings.cloud()?);
+        let (seams, cloud) = (Seams::system(settings.cloud_authorities()?)?, &settings.cloud()?);
         let arm = Arm::new(cloud, Credential::new(settings.identity()?, cloud, &seams), &seams);
         let place = (&*self.subscription(settings)?, &*self.document.cluster.region);
         Ok(choice::choose_now(&arm, place, groups, &[]).await?)
@@ -188,8 +192,8 @@ pub fn install_config(document: &Document, choices: &[Choice]) -> Option<String>
 }
 
 async fn own_tenant(settings: &Settings) -> Result<String> {
-    let seams = Seams::system()?;
-    let credential = Credential::new(settings.identity()?, settings.cloud()?, &seams);
+    let seams = Seams::system(settings.cloud_authorities()?)?;
+    let credential = Credential::new(settings.identity()?, &settings.cloud()?, &seams);
     Ok(credential.principal().await?.tenant_id)
 }
 

@@ -20,7 +20,7 @@ impl Token {
             settings.insert(setting::IDENTITY, "cli");
         }
         let seams = Seams { transport: Arc::new(network.clone()), clock: Arc::new(SystemClock) };
-        let credential = Credential::new(settings.identity()?, settings.cloud()?, &seams);
+        let credential = Credential::new(settings.identity()?, &settings.cloud()?, &seams);
         Ok(Self {
             credential,
             scope: format!("{}/.default", audience.trim().trim_end_matches('/')),

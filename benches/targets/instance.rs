@@ -140,6 +140,7 @@ pub async fn serve() {
     let network = Network::new(NetworkOptions {
         proxy: variable(PROXY).parse().ok(),
         only_roots_pem: Some(variable(ROOTS)),
+        more_roots_pem: None,
         loopback_only: true,
         clock: clock.clone(),
     });

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use touchpaper_azure::{RecordData, ResourceId, version};
+use touchpaper_azure::ResourceId;
 use touchpaper_blueprint::OWNER_KEY;
 use touchpaper_cluster::Wait;
 use touchpaper_engine::{Condition, Error, Health, Inspection, Level, Outcome, State};
@@ -170,7 +170,7 @@ async fn resources(job: &Job<'_>, findings: &mut Findings) -> Result<bool, Error
         .collect();
     for id in unlisted {
         // A listing can lag behind, or a person may only have removed the tag.
-        if job.app.arm.get(&id, version::of(&id)?).await?.is_none() {
+        if job.app.arm.get(&id, id.api()?).await?.is_none() {
             let is_machine = id.kind().is_some_and(|kind| kind.contains("/virtualmachine"));
             let code = if is_machine { "MachineMissing" } else { "ResourceMissing" };
             findings.add(
@@ -209,11 +209,13 @@ async fn records(job: &mut Job<'_>, findings: &mut Findings) -> Result<(), Error
     let records = job.blueprint().dns_records()?;
     for record in records {
         let sets = dns::sets_named(job.app, &record.name).await?;
-        let wanted = Some(RecordData::Cname(record.cname.clone()));
+        let Some(wanted) = dns::data_of(job, &record).await? else { continue };
         if let Some(foreign) = sets.iter().find(|set| !has(&set.metadata, OWNER_KEY, job.uid())) {
             let message = format!("The DNS record {} is now someone else's.", record.name.name);
             findings.add(job.app, "DnsRecordTaken", message, Some(foreign.id.to_string()));
-        } else if !sets.iter().any(|set| set.data == wanted) && dns::publish(job, &record).await? {
+        } else if !sets.iter().any(|set| set.data.as_ref() == Some(&wanted))
+            && dns::publish(job, &record, &wanted).await?
+        {
             job.tell(Level::Warning, format!("Restored the DNS record {}.", record.name.name));
         }
     }

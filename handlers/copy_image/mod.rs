@@ -1,7 +1,7 @@
 //! Has Azure copy a disk image into the cluster's storage. One step starts the copy, and a later
 //! one waits for it, so that the network is built meanwhile.
 
-use touchpaper_azure::{BlobAuth, Container, CopyState, Reaction, ResourceId};
+use touchpaper_azure::{Container, CopyState, Reaction};
 use touchpaper_blueprint::ImageCopy;
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Outcome};
@@ -39,17 +39,15 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
 /// where keys are allowed.
 async fn look(job: &Job<'_>, copy: &ImageCopy) -> Result<(Container, Option<CopyState>), Error> {
     let (app, blob) = (job.app, &copy.destination);
-    let by_role = app.container_of(blob)?;
-    let (refusal, account) = match (by_role.copy_state(&blob.name).await, &copy.keyed_account_id) {
-        (Err(error), Some(id)) if error.reaction() == Reaction::AwaitGrant => (error, id),
-        (state, _) => return Ok((by_role, state?)),
+    let by_role = app.container_of(blob).await?;
+    let refusal = match by_role.copy_state(&blob.name).await {
+        Err(error) if copy.accepts_keys && error.reaction() == Reaction::AwaitGrant => error,
+        state => return Ok((by_role, state?)),
     };
     // Azure can hold a refusal against the token that first met it.
     app.credential.forget();
     let by_key = async {
-        let key = app.arm.storage_key(&ResourceId::new(account)).await?;
-        let auth = BlobAuth::SharedKey { account: blob.account.clone(), key };
-        let container = app.container_with(blob, auth)?;
+        let container = app.container_by_key(blob).await?;
         container.copy_state(&blob.name).await.map(|state| (container, state))
     };
     // A policy may have turned keys off, and then it is the role that is awaited.

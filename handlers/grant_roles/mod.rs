@@ -15,7 +15,10 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     let unrecorded: Vec<_> =
         wanted.iter().filter(|grant| !job.applied.grants.contains(grant)).cloned().collect();
     if !unrecorded.is_empty() {
-        if job.applied.every_grant().is_empty() {
+        // Where an assignment has no description, it can list no holder.
+        if job.applied.every_grant().is_empty()
+            && job.app.cloud.has(touchpaper_azure::Ability::RoleDetails)
+        {
             job.applied.grant_holder = Some(job.app.engine.installation_id().await?);
         }
         job.applied.released_grants.retain(|grant| !unrecorded.contains(grant));

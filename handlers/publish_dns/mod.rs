@@ -3,7 +3,7 @@
 use touchpaper_engine::{Error, Outcome};
 use touchpaper_operations::destroy::Remover;
 use touchpaper_operations::dns;
-use touchpaper_operations::job::{Job, SOON};
+use touchpaper_operations::job::{Job, LATER, SOON};
 use touchpaper_plan::Task;
 
 pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
@@ -13,7 +13,10 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     }
     let records = job.blueprint().dns_records()?;
     for record in &records {
-        if !dns::publish(job, record).await? {
+        let Some(data) = dns::data_of(job, record).await? else {
+            return Ok(Outcome::wait(LATER, format!("the address for {}", record.name.name)));
+        };
+        if !dns::publish(job, record, &data).await? {
             return Ok(Outcome::wait(SOON, "a DNS record that someone else is changing"));
         }
     }

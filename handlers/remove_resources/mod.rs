@@ -1,6 +1,6 @@
 //! Removes what a cluster no longer needs, such as the bootstrap machine, or everything.
 
-use touchpaper_azure::{Precondition, ResourceId, version};
+use touchpaper_azure::{Precondition, ResourceId};
 use touchpaper_engine::{Error, Outcome};
 use touchpaper_operations::destroy::{self, Remover};
 use touchpaper_operations::job::{Job, LATER, SOON};
@@ -66,7 +66,7 @@ async fn remove(job: &mut Job<'_>, what: &Removable) -> Result<Outcome, Error> {
     job.applied.released_grants.extend(released);
     // These are earlier steps' own work, under names that only this cluster has.
     for id in removal.resources.iter().map(|id| ResourceId::new(id)) {
-        let version = version::of(&id)?;
+        let version = id.api()?;
         let Some(found) = job.app.arm.get(&id, version).await? else { continue };
         if found.pointer("/properties/provisioningState").is_none_or(|state| state != "Deleting") {
             job.app.arm.delete(&id, version, Precondition::Always).await?;
@@ -74,6 +74,9 @@ async fn remove(job: &mut Job<'_>, what: &Removable) -> Result<Outcome, Error> {
         if job.app.arm.get(&id, version).await?.is_some() {
             return Ok(Outcome::wait(SOON, format!("{} to be deleted", id.name())));
         }
+    }
+    for blob in &removal.blobs {
+        job.app.container_of(blob).await?.delete(&blob.name, Precondition::Always).await?;
     }
     let mut unreported = Ledger::default();
     if let Some(mut remover) = Remover::new(job.app, &job.turn.record, &mut unreported) {

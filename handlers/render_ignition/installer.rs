@@ -35,10 +35,12 @@ pub async fn start(
         let lifetime = job.turn.record.desired.deadline(Wait::Render) * 2 + SIGNATURE_MARGIN;
         let url = job
             .app
-            .container_of(output)?
+            .container_of(output)
+            .await?
             .sign(&output.name, SasPermission::Create, lifetime)
             .await?;
-        let registry = Registry::new(pull_secret, &job.app.seams)?;
+        let registry =
+            Registry::new(pull_secret, &job.app.seams)?.with_mirrors(installer::mirrors(secrets));
         let release = registry.release(&PullSpec::parse(release)?).await?;
         // Container Instances runs only amd64, and has refused images for several architectures.
         let image = registry.amd64_image(&release.image("installer")?).await?;
@@ -57,7 +59,7 @@ pub async fn collect(
     let group = ResourceId::new(group);
     // Read before the blob, so that a container seen to have ended has written all that it will.
     let state = job.app.arm.container_state(&group).await?;
-    if let Some(tarball) = job.app.container_of(output)?.get(&output.name).await? {
+    if let Some(tarball) = job.app.container_of(output).await?.get(&output.name).await? {
         let rendered = installer::collect(job.inputs(), &tarball.bytes)?;
         vet(job, &rendered).await?;
         return super::commit(job, rendered).await;

@@ -24,7 +24,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
             installer::collect(job, &container_group, &container, &output).await
         }
         Rendering::Upload { blob, contents, lifetime } => {
-            let container = job.app.container_of(&blob)?;
+            let container = job.app.container_of(&blob).await?;
             container
                 .put(&blob.name, contents.into(), &Default::default(), Precondition::Always)
                 .await?;

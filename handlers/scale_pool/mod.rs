@@ -3,7 +3,7 @@
 
 mod repair;
 
-use touchpaper_azure::{Deletion, Precondition, Provisioning, ResourceId, version};
+use touchpaper_azure::{Api, Deletion, Precondition, Provisioning, ResourceId};
 use touchpaper_blueprint::batches::Home;
 use touchpaper_blueprint::cluster_api::some_of;
 use touchpaper_cluster::Failure;
@@ -70,7 +70,12 @@ async fn remove(job: &mut Job<'_>, group: &GroupId, numbers: &[u32]) -> Result<O
         machines(job, &home).await?.into_iter().filter(|(number, _)| numbers.contains(number));
     let mut left = Vec::from_iter(left.map(|(_, machine)| machine));
     if left.is_empty() {
-        return Ok(Outcome::Done);
+        let Home::Singles { group, prefix, .. } = &home else { return Ok(Outcome::Done) };
+        let names = Vec::from_iter(numbers.iter().map(|number| format!("{prefix}{number}")));
+        let has_parts =
+            touchpaper_operations::machine_parts::remove(job.app, &job.group(group), &names)
+                .await?;
+        return Ok(if has_parts { waiting } else { Outcome::Done });
     }
     // A command that a dead machine never answers keeps it changing.
     left.retain(|machine| machine.state != Provisioning::UnderWay || job.task().removes_members());
@@ -85,7 +90,7 @@ async fn remove(job: &mut Job<'_>, group: &GroupId, numbers: &[u32]) -> Result<O
     }
     for machine in &left {
         if let Deletion::Started(operation) =
-            arm.delete(&machine.id, version::COMPUTE, Precondition::Always).await?
+            arm.delete(&machine.id, Api::Compute, Precondition::Always).await?
         {
             job.scratch.pending = operation;
         }

@@ -1,7 +1,7 @@
 //! Azure cannot deallocate a machine with an ephemeral OS disk. So the stop of a failed install
 //! deletes those that hold no data, and its retry runs their deployments again.
 
-use touchpaper_azure::{Machine, Precondition, Provisioning, ResourceId, version};
+use touchpaper_azure::{Api, Machine, Precondition, Provisioning, ResourceId};
 use touchpaper_blueprint::OWNER_KEY;
 use touchpaper_blueprint::cluster_api::some_of;
 use touchpaper_engine::{Error, Kind, Level, Outcome, SUBMITTED};
@@ -42,7 +42,7 @@ pub async fn delete(job: &mut Job<'_>, machines: &[Machine]) -> Result<Option<Ou
     if is_recorded {
         let idle = chosen.iter().filter(|it| it.state != Provisioning::UnderWay);
         for machine in idle.take(MACHINES_PER_LOOK) {
-            job.app.arm.delete(&machine.id, version::COMPUTE, Precondition::Always).await?;
+            job.app.arm.delete(&machine.id, Api::Compute, Precondition::Always).await?;
         }
     } else {
         let why = "Azure cannot deallocate machines with ephemeral OS disks.";

@@ -29,7 +29,7 @@ pub async fn run(job: &mut Job<'_>, reason: BackupReason) -> Result<Outcome, Err
             .unwrap_or_default(),
     };
     let blob = job.blueprint().backup_blob(&id)?;
-    let container = job.app.container_of(&blob)?;
+    let container = job.app.container_of(&blob).await?;
     // A signed address has only our own rights, and a new role takes minutes to arrive. This waits for it.
     if job.scratch.commands.is_empty() {
         container.list(&blob.name).await?;
@@ -68,7 +68,7 @@ async fn delete_unlisted(job: &Job<'_>) -> Result<(), Error> {
     let kept = job.applied.backups.iter().map(|it| blob(&it.id).map(|it| it.name));
     let kept = kept.collect::<Result<Vec<_>, _>>()?;
     let (unnamed, newest) = (blob("")?, kept.iter().max().cloned().unwrap_or_default());
-    let container = job.app.container_of(&unnamed)?;
+    let container = job.app.container_of(&unnamed).await?;
     for found in container.list("").await? {
         let id = found.name.strip_suffix(&unnamed.name);
         let is_ours = id

@@ -1,6 +1,6 @@
 //! Replaces our own rules in each security group and load balancer.
 
-use touchpaper_azure::{Etag, Precondition, Progress, Provisioning, ResourceId, version};
+use touchpaper_azure::{Api, Etag, Precondition, Progress, Provisioning, ResourceId};
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Outcome, azure_failure};
 use touchpaper_operations::job::{Job, SOON};
@@ -24,7 +24,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     if matches!(progress, Some(Progress::Running { .. })) {
         return Ok(waiting);
     }
-    let shown = arm.get(&id, version::NETWORK).await?;
+    let shown = arm.get(&id, Api::Network).await?;
     let tagged = shown.and_then(|it| Some((Etag(it["etag"].as_str()?.to_owned()), it)));
     let (etag, mut resource) = tagged.ok_or_else(|| {
         let message = format!("{} no longer exists.", id.name());
@@ -33,7 +33,7 @@ pub async fn run(job: &mut Job<'_>) -> Result<Outcome, Error> {
     })?;
     if Provisioning::of(&resource) != Provisioning::UnderWay {
         rules.merge_into(&mut resource);
-        let reply = arm.put(&id, version::NETWORK, &resource, Precondition::Matches(etag)).await?;
+        let reply = arm.put(&id, Api::Network, &resource, Precondition::Matches(etag)).await?;
         match reply.map(|reply| reply.operation) {
             Some(None) => job.scratch.written += 1,
             operation => job.scratch.pending = operation.flatten(),

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use touchpaper_azure::{ResourceId, TagChange, version};
+use touchpaper_azure::{ResourceId, TagChange};
 use touchpaper_blueprint::OWNER_KEY;
 use touchpaper_blueprint::infrastructure::dns_tags;
 use touchpaper_engine::{Error, Outcome};
@@ -91,8 +91,13 @@ async fn retag(job: &Job<'_>, id: &ResourceId) -> Result<bool, Error> {
         wanted = dns_tags(&wanted);
     }
     let mut ids = vec![id.clone()];
-    for (_, children) in CHILDREN.iter().filter(|(parent, _)| kind.ends_with(parent)) {
-        let listed = match arm.list(&id.join(children), version::of(id)?, None).await {
+    let exists = |own: &str| {
+        own != "runCommands" || job.app.cloud.has(touchpaper_azure::Ability::RunCommand)
+    };
+    for (_, children) in
+        CHILDREN.iter().filter(|(parent, own)| kind.ends_with(parent) && exists(own))
+    {
+        let listed = match arm.list(&id.join(children), id.api()?, None).await {
             Err(error) if error.is_absent() => Vec::new(),
             listed => listed?,
         };

@@ -52,14 +52,11 @@ pub async fn run(args: &Args, common: &Common) -> Result {
         }
         false => (document, preview::placeholder_ids()),
     };
-    let cloud = touchpaper_azure::Cloud::named(document.cluster.cloud.as_str());
-    let storage_suffix = cloud.map_or("", |cloud| cloud.storage_suffix);
     let inputs = touchpaper_blueprint::Inputs {
         cluster: &document.cluster,
         uid: NO_UID,
         applied: &applied,
         now: clock.now(),
-        storage_suffix,
     };
     let preview = preview::install(inputs, &document.secrets, &|bytes| clock.fill_random(bytes))
         .map_err(Exit::BadInput)?;
@@ -98,8 +95,13 @@ async fn ask_the_sandbox(
         Exit::failed("SandboxFailed", error.to_string(), "Report this as a bug.")
     })?;
     simulated::provide(&world.sandbox, &document);
+    if simulated::stamp::lacks_bundle(&document) {
+        document =
+            simulated::stamp::with_bundle(&world.sandbox, &document).ok_or_else(bundle_needed)?;
+        simulated::provide(&world.sandbox, &document);
+    }
     let (mut settings, sandbox) = (world.settings.clone(), world.sandbox.clone());
-    settings.insert(setting::CLOUD, document.cluster.cloud.as_str());
+    settings.insert(setting::CLOUD, document.cluster.home().to_string());
     let app = App::new(&settings, Seams { transport: Arc::new(world), clock })?;
     let nothing = Applied::default();
     let steps = touchpaper_blueprint::plan(app.inputs(&document.cluster, NO_UID, &nothing));

@@ -22,8 +22,7 @@ pub fn run(file: &FileArgs, common: &Common) -> Result {
         } else {
             SystemClock.now()
         };
-        let inputs =
-            Inputs { cluster, uid: NO_UID, applied: &Applied::default(), now, storage_suffix: "" };
+        let inputs = Inputs { cluster, uid: NO_UID, applied: &Applied::default(), now };
         touchpaper_blueprint::of(inputs)
             .prerequisites(&document.secrets)
             .map_err(Exit::BadInput)?;

@@ -21,22 +21,21 @@ pub fn recall(folder: &Path, settings: &mut Settings) -> Result {
     Ok(())
 }
 
-fn last(folder: &Path) -> Result<Option<&'static str>> {
+fn last(folder: &Path) -> Result<Option<String>> {
     let path = folder.join(FILE);
     let Some(text) = home::read(&path)? else { return Ok(None) };
-    let cloud = Cloud::named(text.trim()).ok_or_else(|| {
+    let cloud = Cloud::parse(text.trim()).ok_or_else(|| {
         let message = format!("{} is damaged: it does not name a cloud.", path.display());
-        let names = Cloud::ALL.map(|cloud| cloud.name).join(", ");
-        let advice = format!("Run one command with {} set to one of: {names}.", setting::CLOUD);
+        let advice = format!("Run one command with {} set to its cloud.", setting::CLOUD);
         Exit::failed("StateDamaged", message, advice)
     })?;
-    Ok(Some(cloud.name))
+    Ok(Some(cloud.to_string()))
 }
 
 /// Real clusters would be looked for in the wrong cloud. The sandbox's clouds are all one world.
 pub async fn remember(options: &Options, settings: &Settings, app: &App) -> Result {
-    let wanted = settings.cloud()?.name;
-    if last(&options.folder).is_ok_and(|last| last == Some(wanted)) {
+    let wanted = settings.cloud()?.to_string();
+    if last(&options.folder).is_ok_and(|last| last.as_ref() == Some(&wanted)) {
         return Ok(());
     }
     if !options.simulated
@@ -54,9 +53,9 @@ pub async fn remember(options: &Options, settings: &Settings, app: &App) -> Resu
 }
 
 /// The records say it, even where the file has been lost.
-async fn cloud_of_clusters(app: &App) -> Result<Option<&'static str>> {
+async fn cloud_of_clusters(app: &App) -> Result<Option<String>> {
     app.prepare().await?;
     let store = &app.engine.store;
     let Some(first) = store.summaries().await?.into_iter().next() else { return Ok(None) };
-    Ok(store.read(&first.name).await?.map(|stored| stored.record.desired.cloud.as_str()))
+    Ok(store.read(&first.name).await?.map(|stored| stored.record.desired.home().to_string()))
 }

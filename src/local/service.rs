@@ -41,9 +41,13 @@ impl Service {
     pub async fn start(options: &Options, servers: &mut JoinSet<()>) -> Result<Self> {
         let Outside { mut settings, network, sandbox } = match options.simulated {
             true => simulated_azure(options, servers).await?,
-            false => real_azure(options),
+            false => real_azure(options)?,
         };
         cloud::recall(&options.folder, &mut settings)?;
+        if let Some((sandbox, _)) = &sandbox {
+            let tenant = options.settings.get(setting::TENANT_ID);
+            simulated::stamp::provide_for_setting(sandbox, &settings.cloud()?, tenant);
+        }
         let clock = network.clock.clone();
         let state = Some(options.folder.join("host"));
         let host = simulated::open_host(state, None, clock.clone())
@@ -123,7 +127,7 @@ fn telling_of_the_disk(host: &Host, app: Arc<dyn Handler>) -> impl Handler + use
     Telling(host.clone(), app)
 }
 
-fn real_azure(options: &Options) -> Outside {
+fn real_azure(options: &Options) -> Result<Outside> {
     let mut settings = options.settings.clone();
     // No platform stands in front of this host.
     settings.insert(setting::SIGN_IN, "keys");
@@ -134,10 +138,11 @@ fn real_azure(options: &Options) -> Outside {
     let network = NetworkOptions {
         proxy: None,
         only_roots_pem: None,
+        more_roots_pem: settings.cloud_authorities()?,
         loopback_only: false,
         clock: Arc::new(SystemClock),
     };
-    Outside { settings, network, sandbox: None }
+    Ok(Outside { settings, network, sandbox: None })
 }
 
 /// The app calls Azure's real names, and a proxy on loopback answers for them all.
@@ -154,6 +159,7 @@ async fn simulated_azure(options: &Options, servers: &mut JoinSet<()>) -> Result
     let network = NetworkOptions {
         proxy: url(port).parse().ok(),
         only_roots_pem: Some(sandbox.ca_pem()),
+        more_roots_pem: None,
         loopback_only: true,
         clock: clock.clone(),
     };

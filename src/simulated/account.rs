@@ -25,7 +25,17 @@ pub fn read(bytes: &[u8], overrides: &Overrides) -> Result<Document, Vec<Failure
     let mut read = touchpaper_cluster::read(bytes, &overrides);
     for _ in 0..ROUNDS {
         let problems = read.as_ref().map_or_else(Clone::clone, Document::missing);
-        let supplied = problems.iter().flat_map(|problem| supply(problem.target()));
+        let home = read.as_ref().ok().map(|document| document.cluster.home());
+        // An apimodel's blank portal tells of a stamp before its region can be read.
+        let is_stamp = problems.iter().any(|it| it.target().ends_with("portalURL"));
+        let supplied = problems.iter().flat_map(|it| match it.target() {
+            "region" | "location" if is_stamp => vec![(it.target().to_owned(), "local".to_owned())],
+            place if place.ends_with("clusterOSImage") => {
+                let account = home.as_ref().map(|cloud| cloud.blob_endpoint("images"));
+                Vec::from_iter(account.map(|it| (place.to_owned(), format!("{it}/vhds/rhcos.vhd"))))
+            }
+            place => supply(place),
+        });
         let fresh: Vec<_> =
             supplied.filter(|default| !overrides.defaults.contains(default)).collect();
         if fresh.is_empty() {
@@ -62,9 +72,17 @@ fn supply(place: &str) -> Vec<(String, String)> {
         "name" | "cluster_name" => vec![at("", "sandbox")],
         "region" | "location" => vec![at("", "centralus")],
         "jumpbox.keys" => vec![("ssh.keys".to_owned(), SSH_KEY.to_owned())],
+        _ if is(&[".portalurl"]) => vec![at("", "https://portal.local.azurestack.external/")],
         _ if is(&[".dnsprefix"]) => vec![at("", "sandbox")],
-        _ if is(&["serviceprincipalprofile.clientid"]) => vec![at("", CLIENT_ID)],
-        _ if is(&["serviceprincipalprofile.secret", "serviceprincipal.clientsecret"]) => {
+        _ if is(&["serviceprincipalprofile.clientid", "identity.clientid"]) => {
+            vec![at("", CLIENT_ID)]
+        }
+        _ if is(&[
+            "serviceprincipalprofile.secret",
+            "serviceprincipal.clientsecret",
+            "identity.clientsecret",
+        ]) =>
+        {
             vec![at("", CLIENT_SECRET)]
         }
         _ if is(&["windowsprofile.adminpassword", "windows.password"]) => {

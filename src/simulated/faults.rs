@@ -83,8 +83,7 @@ fn break_one(
 ) -> Result<String, RequestError> {
     let cluster = &record.desired;
     let now = sandbox.read(|world| world.now);
-    let inputs =
-        Inputs { cluster, uid: &record.uid, applied: &record.applied, now, storage_suffix: "" };
+    let inputs = Inputs { cluster, uid: &record.uid, applied: &record.applied, now };
     let blueprint = touchpaper_blueprint::of(inputs);
     let mut pools = BTreeSet::from_iter(cluster.counts().into_keys());
     pools.extend(record.applied.groups.iter().map(|group| group.pool.name.clone()));

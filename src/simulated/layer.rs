@@ -18,7 +18,7 @@ use touchpaper_operations::messages::FILE_ACTIONS;
 use touchpaper_operations::{API_PREFIX, blocking};
 use touchpaper_sandbox::Sandbox;
 
-use super::{HEADER, NOTICE, account, premises};
+use super::{HEADER, NOTICE, account, premises, stamp};
 
 /// Marks a cluster file that the command line has translated from an apimodel.
 pub const IMPORTED_HEADER: &str = "x-touchpaper-imported";
@@ -44,7 +44,10 @@ impl Handler for Layer {
         let is_api = request.uri().path().starts_with(API_PREFIX);
         let completed =
             if is_api { self.complete_request(&request) } else { self.complete_message(&request) };
-        if let Some(body) = completed {
+        if let Some(mut body) = completed {
+            if is_api {
+                self.add_bundle(&mut body).await?;
+            }
             request.headers_mut().remove(CONTENT_LENGTH);
             *request.body_mut() = body.to_string().into();
         }
@@ -86,6 +89,26 @@ impl Layer {
                 reply.body("{}".into()).map_err(|error| error.to_string())
             }
         }
+    }
+
+    /// On a stamp the user renders the bundle. A cluster that exists keeps its own.
+    async fn add_bundle(&self, file: &mut Value) -> Result<(), String> {
+        if file["installConfig"]["platform"]["azure"]["armEndpoint"].is_null() {
+            return Ok(());
+        }
+        let document = touchpaper_cluster::read(file.to_string().as_bytes(), &Overrides::default());
+        let Some(document) = document.ok().filter(stamp::lacks_bundle) else { return Ok(()) };
+        let look = Request::get(format!("{API_PREFIX}/clusters/{}", document.cluster.name));
+        let found = self.app.call(look.body(Bytes::new()).map_err(|it| it.to_string())?).await?;
+        let state =
+            serde_json::from_slice::<Value>(found.body()).unwrap_or_default()["state"].take();
+        if (state.is_null() || state == "destroyed")
+            && let Some(whole) = blocking(|| stamp::with_bundle(&self.sandbox, &document))
+        {
+            premises::provide(&self.sandbox, &whole);
+            *file = whole.to_json();
+        }
+        Ok(())
     }
 
     fn complete_request(&self, request: &Request<Bytes>) -> Option<Value> {

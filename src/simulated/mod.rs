@@ -9,6 +9,7 @@ mod layer;
 mod pace;
 mod premises;
 mod shortcut;
+pub(crate) mod stamp;
 
 use std::path::PathBuf;
 use std::sync::Arc;

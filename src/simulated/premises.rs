@@ -15,9 +15,14 @@ use touchpaper_sandbox::{Existing, Sandbox};
 
 pub fn provide(sandbox: &Sandbox, document: &Document) {
     let cluster = &document.cluster;
+    super::stamp::provide(sandbox, document);
+    if super::stamp::lacks_bundle(document) {
+        return sandbox.provide(Existing::Subscription {
+            id: cluster.subscription.clone().unwrap_or_default(),
+        });
+    }
     let now = sandbox.read(|world| world.now);
-    let inputs =
-        Inputs { cluster, uid: NO_UID, applied: &Applied::default(), now, storage_suffix: "" };
+    let inputs = Inputs { cluster, uid: NO_UID, applied: &Applied::default(), now };
     // The app refuses such a file, so it needs nothing.
     let Ok(needs) = touchpaper_blueprint::of(inputs).prerequisites(&document.secrets) else {
         return;
@@ -62,13 +67,17 @@ pub fn unknown_sizes(document: &Document) -> BTreeSet<String> {
     sizes.filter(|size| !Sandbox::knows_size(size)).collect()
 }
 
-/// The access that an OpenShift file leaves to its author.
+/// The image, mirrors and access that an OpenShift file leaves to its author.
 fn openshift_access(
     sandbox: &Sandbox,
     document: &Document,
     subscription: &str,
     config: &OpenShift,
 ) {
+    config.os_image.iter().for_each(|url| sandbox.provide_os_image(url));
+    for (_, mirror) in touchpaper_blueprint::openshift::installer::mirrors(&document.secrets) {
+        sandbox.provide_mirror(&mirror);
+    }
     let is_public = config.public_api || config.public_ingress;
     if let Some(network) = config.existing_network.as_ref().filter(|_| is_public) {
         let id = format!(
@@ -107,15 +116,24 @@ fn named(
         name,
         region: region.clone(),
     });
-    let zones = needs.free_names.into_iter().filter_map(|name| {
-        match name.zone_id.split('/').collect::<Vec<_>>()[..] {
-            [_, _, subscription, _, group, .., name] => Some(Existing::DnsZone {
-                subscription: subscription.into(),
-                group: group.into(),
-                name: name.into(),
-            }),
-            _ => None,
-        }
+    let zones = needs.free_names.into_iter().flat_map(|name| {
+        let [_, _, subscription, _, group, .., name] =
+            name.zone_id.split('/').collect::<Vec<_>>()[..]
+        else {
+            return Vec::new();
+        };
+        let [subscription, group, name] = [subscription, group, name].map(str::to_owned);
+        // Its group's region says which cloud a zone is in.
+        let holder = Existing::Group {
+            subscription: subscription.clone(),
+            name: group.clone(),
+            region: region.clone(),
+        };
+        vec![
+            Existing::Subscription { id: subscription.clone() },
+            holder,
+            Existing::DnsZone { subscription, group, name },
+        ]
     });
     let resources =
         needs.resources.into_iter().map(|id| Existing::Resource { id, region: region.clone() });

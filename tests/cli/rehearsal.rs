@@ -167,6 +167,7 @@ async fn messages_arrange_a_fault_and_an_advance_and_hold_up_none_behind_them() 
     let options = NetworkOptions {
         proxy: None,
         only_roots_pem: None,
+        more_roots_pem: None,
         loopback_only: true,
         clock: clock.clone(),
     };

@@ -46,6 +46,17 @@ fn urls(kubeconfig: &str) -> Vec<&str> {
 }
 
 #[test]
+fn the_sandbox_becomes_the_stamp_that_a_file_names_and_stays_it() {
+    for distribution in ["kubernetes", "openshift"] {
+        let user = User::new();
+        user.succeed(&format!("up examples/{distribution}/stack-hub.yaml --sandbox"));
+        user.succeed("destroy stamp --sandbox --yes");
+        let status = user.succeed("status stamp --sandbox --json").stdout;
+        assert!(status.contains(r#""destroyed""#), "{status}");
+    }
+}
+
+#[test]
 fn a_kubeconfig_leads_to_one_loopback_port_that_is_open_while_a_sandbox_runs() {
     let user = User::new();
     let up = user.succeed("up examples/kubernetes/cluster.yaml --sandbox");

@@ -6,7 +6,7 @@ use std::sync::mpsc::channel;
 use http::Method;
 use serde_json::{Value, json};
 use touchpaper::simulated;
-use touchpaper_azure::version;
+use touchpaper_azure::Api;
 use touchpaper_cluster::Document;
 
 use crate::harness::{World, document, example};
@@ -54,13 +54,13 @@ async fn rules_of_changes(label: &str, files: &[Document]) -> Vec<Template> {
         let (_, path) = request.uri().path().split_once("/providers/")?;
         let (kind, name) = path.rsplit_once('/')?;
         if request.method() == Method::PUT && [SECURITY_GROUP, BALANCER].contains(&kind) {
-            assert_eq!(request.uri().query(), Some(&*format!("api-version={}", version::NETWORK)));
+            assert_eq!(request.uri().query(), Some(&*format!("api-version={}", Api::Network)));
             let body: Value = serde_json::from_slice(request.body()).unwrap();
             let template = json!({
                 "$schema": "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#",
                 "contentVersion": "1.0.0.0",
                 "resources": [{
-                    "type": kind, "apiVersion": version::NETWORK, "name": name,
+                    "type": kind, "apiVersion": Api::Network, "name": name,
                     "location": body["location"], "properties": body["properties"],
                 }],
             });

@@ -157,8 +157,7 @@ async fn assert_drains(keys: &str) {
     let nodes = vec![leaving.to_owned(), gone.to_owned()];
     let drain = ApiTask::Drain { nodes: nodes.clone(), uncordon: vec![staying.into()] };
     let heartbeats = ApiTask::Heartbeats { since: now.unix_timestamp() };
-    let inputs =
-        Inputs { cluster: &document.cluster, uid: UID, applied: &applied, now, storage_suffix: "" };
+    let inputs = Inputs { cluster: &document.cluster, uid: UID, applied: &applied, now };
     let blueprint = &*touchpaper_blueprint::of(inputs);
     let pods = || rig.kubectl("get pods --output=jsonpath={.items[*].metadata.name}");
 

@@ -40,7 +40,7 @@ pub fn read(text: &str, set: Flags) -> Result<Document, Vec<Failure>> {
 fn inputs<'a>(document: &'a Document, applied: &'a Applied, second: i64) -> Inputs<'a> {
     let now = OffsetDateTime::from_unix_timestamp(1_790_000_000 + second).unwrap();
     let uid = "0123456789abcdef0123456789abcdef";
-    Inputs { cluster: &document.cluster, uid, applied, now, storage_suffix: "core.windows.net" }
+    Inputs { cluster: &document.cluster, uid, applied, now }
 }
 
 pub fn install(document: &Document) -> Preview {

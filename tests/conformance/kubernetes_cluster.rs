@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use time::{Duration, OffsetDateTime};
 use touchpaper_blueprint::access;
 use touchpaper_blueprint::kubernetes::boot::{self, Changes, Data, Member};
-use touchpaper_cluster::Secrets;
-use touchpaper_cluster::kubernetes::secret;
+use touchpaper_cluster::kubernetes::{Proxy, secret};
+use touchpaper_cluster::{Authority, Cloud, Secrets};
 use touchpaper_plan::{Access, Bindings, Role, Script, Start};
 
 use crate::kubernetes_rig::machine::Machine;
@@ -326,6 +326,20 @@ fn the_api_takes_every_optional_add_on_and_each_goes_again_whole() {
 
     send(&without, &[]);
     assert_eq!(labels(), BTreeSet::new());
+}
+
+#[test]
+fn the_api_takes_the_add_ons_of_a_stamp_behind_a_proxy() {
+    let real = ControlPlane::start(&Cluster::with(&[]));
+    let addons = json!({"azureDisk": true, "azureFiles": true, "metricsServer": false});
+    let mut cluster = Cluster::with(&[("/addons", addons)]);
+    let direct = real.dry_run_own_addons(&cluster);
+    let url = "http://proxy.example.com:3128".to_owned();
+    cluster.config.proxy = Some(Proxy { url, username: None, no_proxy: Vec::new() });
+    cluster.wiring.cloud = Cloud::stamp("https://management.local.example.com").unwrap();
+    let (login_url, audience) = ("https://adfs.local.example.com/adfs".into(), "a".into());
+    cluster.wiring.authority = Some(Authority { login_url, audience });
+    assert_eq!(real.dry_run_own_addons(&cluster), direct + 1);
 }
 
 #[test]

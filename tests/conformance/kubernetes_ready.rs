@@ -132,7 +132,6 @@ fn with_blueprint<T>(
         uid: UID,
         applied: &with_pools(document, "192.0.2.1", "api.example.com"),
         now: OffsetDateTime::now_utc(),
-        storage_suffix: "",
     }))
 }
 

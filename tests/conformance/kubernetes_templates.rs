@@ -86,8 +86,7 @@ pub fn cluster_file(keys: &str) -> Document {
 /// What a check of the cluster needs of its install: its pools, and where its API is.
 pub fn with_pools(document: &Document, address: &str, host: &str) -> Applied {
     let (start, now) = (preview::placeholder_ids(), OffsetDateTime::now_utc());
-    let inputs =
-        Inputs { cluster: &document.cluster, uid: UID, applied: &start, now, storage_suffix: "" };
+    let inputs = Inputs { cluster: &document.cluster, uid: UID, applied: &start, now };
     let pools = Deploy::new("pools", touchpaper_plan::Template::Pools { batch: 1 });
     let mut applied = start.clone();
     touchpaper_blueprint::of(inputs).note(&pools.into(), true, &mut applied);
@@ -98,8 +97,7 @@ pub fn with_pools(document: &Document, address: &str, host: &str) -> Applied {
 
 pub fn templates(label: &str, document: &Document) -> Vec<Template> {
     let (applied, now) = (preview::placeholder_ids(), OffsetDateTime::now_utc());
-    let inputs =
-        Inputs { cluster: &document.cluster, uid: UID, applied: &applied, now, storage_suffix: "" };
+    let inputs = Inputs { cluster: &document.cluster, uid: UID, applied: &applied, now };
     let preview = preview::install(inputs, &document.secrets, &|bytes| bytes.fill(7));
     let deployments = preview.unwrap_or_else(|refusal| panic!("{label}: {refusal}")).deployments;
     deployments.into_iter().map(|(_, deployment)| Template::of(label, deployment)).collect()

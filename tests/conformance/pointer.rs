@@ -1,17 +1,37 @@
 //! Ignition follows the bootstrap machine's custom data to a blob, through a SAS that Azurite verifies.
 
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
 use serde_json::Value;
-use touchpaper_azure::SasPermission;
+use touchpaper_azure::{Precondition, SasPermission};
 use touchpaper_blueprint::UPLOAD_URL;
 
 use crate::programs::azurite::Azurite;
 use crate::programs::ignition;
 use crate::rehearsal::{EXAMPLE, Rehearsal};
+use crate::support::{isolated, run};
 
 const BLOB: &str = "bootstrap.ign";
 
 fn paths(config: &Value) -> Vec<&Value> {
     config["storage"]["files"].as_array().unwrap().iter().map(|file| &file["path"]).collect()
+}
+
+#[tokio::test]
+async fn azurite_takes_an_address_that_the_accounts_key_signed_and_no_other() {
+    let azurite = Azurite::with_key();
+    let container = azurite.container("boot");
+    container.create().await.unwrap();
+    container.put(BLOB, "text".into(), &Default::default(), Precondition::Always).await.unwrap();
+    let fetch = async |name, permission| {
+        let url = container.sign(name, permission, Duration::from_hours(1)).await.unwrap();
+        let url = url.expose_secret().replace("other.ign", BLOB);
+        run(isolated("curl").args(["--silent", "--show-error", "--fail", &url]))
+    };
+    assert_eq!(fetch(BLOB, SasPermission::Read).await.assert_succeeded().stdout, "text");
+    fetch("other.ign", SasPermission::Read).await.assert_failed_with("403");
+    fetch(BLOB, SasPermission::Create).await.assert_failed_with("403");
 }
 
 #[tokio::test]

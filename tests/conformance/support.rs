@@ -48,6 +48,7 @@ pub fn loopback(ca_pem: &str) -> Seams {
     let options = NetworkOptions {
         proxy: None,
         only_roots_pem: Some(ca_pem.to_owned()),
+        more_roots_pem: None,
         loopback_only: true,
         clock: clock.clone(),
     };

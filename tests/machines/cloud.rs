@@ -83,6 +83,11 @@ impl Cloud {
         Self { sandbox, proxy, folder, clock, guests, runtime: Some(runtime) }
     }
 
+    /// Runs a service of the test's own until the cloud ends.
+    pub fn spawn(&self, service: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.as_ref().unwrap().spawn(service);
+    }
+
     /// Acts on the guest of this node name, once there is one.
     pub fn guest<T>(&self, node: &str, act: impl Fn(&mut Guest) -> T) -> T {
         let is_named = |it: &Machine| it.computer_name.eq_ignore_ascii_case(node);

@@ -10,6 +10,7 @@ mod life;
 mod machine;
 mod network;
 mod programs;
+mod proxy;
 mod qemu;
 mod services;
 mod tls;

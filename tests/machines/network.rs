@@ -21,7 +21,7 @@ pub const MIRRORS: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
 /// The sandbox's public addresses.
 pub const PUBLIC_RANGE: &str = "198.18.0.0/15";
 /// Where the product and kubectl call from.
-const USER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 10);
+pub const USER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 10);
 
 pub struct Network {
     rules: String,

@@ -180,7 +180,7 @@ async fn end_job(
     })
 }
 
-async fn mirror(uri: Uri, headers: HeaderMap) -> Response {
+pub async fn mirror(uri: Uri, headers: HeaderMap) -> Response {
     let place = format!("{}{}", headers["host"].to_str().unwrap(), uri.path());
     if place.starts_with('/') || place.contains("..") {
         return StatusCode::BAD_REQUEST.into_response();

@@ -19,15 +19,22 @@ impl TlsListener {
         certificate_pem: &str,
         key_pem: &str,
     ) -> Result<Self, Box<dyn std::error::Error>> {
-        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(
-                vec![CertificateDer::from_pem_slice(certificate_pem.as_bytes())?],
-                PrivateKeyDer::from_pem_slice(key_pem.as_bytes())?,
-            )?;
-        Ok(Self(listener, Arc::new(config).into()))
+        Ok(Self(listener, acceptor(certificate_pem, key_pem)?))
     }
+}
+
+pub fn acceptor(
+    certificate_pem: &str,
+    key_pem: &str,
+) -> Result<TlsAcceptor, Box<dyn std::error::Error>> {
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![CertificateDer::from_pem_slice(certificate_pem.as_bytes())?],
+            PrivateKeyDer::from_pem_slice(key_pem.as_bytes())?,
+        )?;
+    Ok(Arc::new(config).into())
 }
 
 impl axum::serve::Listener for TlsListener {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use touchpaper_azure::{Precondition, ResourceId, version};
+use touchpaper_azure::{Api, Precondition, ResourceId};
 use touchpaper_cluster::Document;
 
 use crate::apply::{apply, changes, try_apply, with};
@@ -68,7 +68,7 @@ async fn a_machine_that_goes_without_a_drain_shows_in_the_counts() {
     world.sandbox.watch_nodes("web");
     world.sandbox.run_workload("shop", "web", 2, 2);
     let machine = ResourceId::new(&machines(&world, "/web-")[0]);
-    world.app.arm.delete(&machine, version::COMPUTE, Precondition::Always).await.unwrap();
+    world.app.arm.delete(&machine, Api::Compute, Precondition::Always).await.unwrap();
     world.run_for(Duration::from_mins(3)).await;
     assert_eq!((range(&world), world.sandbox.fewest_available("shop")), ((1, 2), Some(1)));
 }

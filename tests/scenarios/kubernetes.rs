@@ -44,7 +44,7 @@ pub fn inits(world: &World) -> Vec<u32> {
 
 /// Installs with exactly one init, and expects a destroy to leave what was there before.
 async fn assert_comes_and_goes(cluster: &Document) -> Value {
-    let world = World::new();
+    let world = World::for_cloud_of(cluster);
     simulated::provide(&world.sandbox, cluster);
     let before = world.sandbox.inventory();
     let installed = world.install(cluster).await;

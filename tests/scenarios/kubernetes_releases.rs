@@ -29,7 +29,7 @@ async fn install_unchecked(flags: &str) -> (World, Value) {
     simulated::provide(&world.sandbox, &document);
     let (Document { cluster, secrets, .. }, now) = (document, world.app.engine.now());
     let applied = &Applied::default();
-    let inputs = Inputs { cluster: &cluster, uid: NO_UID, applied, now, storage_suffix: "" };
+    let inputs = Inputs { cluster: &cluster, uid: NO_UID, applied, now };
     let steps = touchpaper_blueprint::plan(inputs);
     let submission = Submission { cluster, secrets, steps, warnings: Vec::new() };
     let request =

@@ -18,7 +18,8 @@ fn reasons(cluster: &Value) -> Vec<&str> {
 
 async fn blobs(world: &World) -> touchpaper_azure::Container {
     let record = world.app.engine.store.find("demo").await.unwrap().unwrap();
-    world.app.container_of(&world.app.blueprint_of(&record).backup_blob("").unwrap()).unwrap()
+    let blob = world.app.blueprint_of(&record).backup_blob("").unwrap();
+    world.app.container_of(&blob).await.unwrap()
 }
 
 #[tokio::test]

@@ -26,13 +26,7 @@ fn deployments(path: &str, set: &[(&str, &str)], uid: &str) -> Vec<Deployment> {
             (true, rehearsal.cluster.subscription, rehearsal.applied);
     }
     let now = time::OffsetDateTime::now_utc();
-    let inputs = Inputs {
-        cluster: &cluster,
-        uid,
-        applied: &applied,
-        now,
-        storage_suffix: "core.windows.net",
-    };
+    let inputs = Inputs { cluster: &cluster, uid, applied: &applied, now };
     let preview = preview::install(inputs, &secrets, &|bytes| bytes.fill(7)).unwrap();
     preview.deployments.into_iter().map(|(_, deployment)| deployment).collect()
 }

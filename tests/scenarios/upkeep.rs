@@ -187,7 +187,7 @@ async fn a_message_that_is_dead_lettered_becomes_a_refusal_while_others_go_on() 
     let world = World::new();
     world.wire.intercept(|request| {
         let cluster = request.headers().get("x-ms-meta-cluster");
-        let is_inbox = request.uri().path().contains("/inbox/");
+        let is_inbox = request.uri().path().contains("/clusters-inbox/");
         cluster.is_some_and(|name| is_inbox && name == "poison").then(|| reply(500))
     });
     for name in ["poison", "demo"] {

@@ -66,6 +66,12 @@ impl World {
         Self::with(1, |_| {})
     }
 
+    /// One whose app works in the cloud of this cluster.
+    pub fn for_cloud_of(document: &Document) -> Self {
+        let cloud = document.cluster.home().to_string();
+        Self::with(1, |settings| settings.insert(setting::CLOUD, cloud))
+    }
+
     /// The clock starts at the real time, so that outside programs accept what is signed.
     pub fn with(seed: u64, configure: impl FnOnce(&mut Settings)) -> Self {
         let clock =

@@ -63,7 +63,6 @@ impl Rehearsal {
             uid: "0123456789abcdef0123456789abcdef",
             applied: &self.applied,
             now: self.now,
-            storage_suffix: "core.windows.net",
         }
     }
 

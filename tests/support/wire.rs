@@ -77,6 +77,7 @@ impl Transport for Wire {
             let options = NetworkOptions {
                 proxy: None,
                 only_roots_pem,
+                more_roots_pem: None,
                 loopback_only: true,
                 clock: Arc::new(SystemClock),
             };

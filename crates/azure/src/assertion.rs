@@ -1,4 +1,4 @@
-//! Proves possession of a certificate to Entra. The SDK's own way needs OpenSSL.
+//! Proves possession of a certificate to Entra or AD FS. The SDK's own way needs OpenSSL.
 
 use async_trait::async_trait;
 use aws_lc_rs::{digest, rand::SystemRandom, signature};
@@ -14,13 +14,20 @@ const LIFETIME_SECONDS: i64 = 600;
 
 /// A signed JWT, good for one sign-in.
 #[derive(Debug)]
-pub(crate) struct Assertion(SecretString);
+pub(crate) struct Assertion(pub SecretString);
+
+/// AD FS takes only the older signature and thumbprint.
+#[derive(Clone, Copy)]
+pub(crate) enum Dialect {
+    Entra,
+    Adfs,
+}
 
 impl Assertion {
     pub(crate) fn sign(
         pem: &SecretString,
-        client_id: &str,
-        audience: &str,
+        (client_id, audience): (&str, &str),
+        dialect: Dialect,
         clock: &dyn Clock,
     ) -> Result<Self> {
         let pem = pem.expose_secret().as_bytes();
@@ -43,15 +50,24 @@ impl Assertion {
 
         let (now, mut id) = (clock.now().unix_timestamp(), [0; 16]);
         clock.fill_random(&mut id);
-        let thumbprint = BASE64.encode(digest::digest(&digest::SHA256, &certificate));
-        let header = json!({"alg": "PS256", "typ": "JWT", "x5t#S256": thumbprint});
+        let thumbprint = |kind| BASE64.encode(digest::digest(kind, &certificate));
+        let (header, padding) = match dialect {
+            Dialect::Entra => (
+                json!({"alg": "PS256", "typ": "JWT", "x5t#S256": thumbprint(&digest::SHA256)}),
+                &signature::RSA_PSS_SHA256,
+            ),
+            Dialect::Adfs => (
+                json!({"alg": "RS256", "typ": "JWT", "x5t": thumbprint(&digest::SHA1_FOR_LEGACY_USE_ONLY)}),
+                &signature::RSA_PKCS1_SHA256,
+            ),
+        };
         let claims = json!({
             "aud": audience, "iss": client_id, "sub": client_id, "jti": hex::encode(id),
             "iat": now, "nbf": now, "exp": now + LIFETIME_SECONDS,
         });
         let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
         let mut proof = vec![0; key.public_modulus_len()];
-        key.sign(&signature::RSA_PSS_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut proof)
+        key.sign(padding, &SystemRandom::new(), signed.as_bytes(), &mut proof)
             .map_err(|_| unusable())?;
         Ok(Self(format!("{signed}.{}", BASE64.encode(proof)).into()))
     }

@@ -1,4 +1,4 @@
-//! Signs in to Entra in one explicitly chosen way, and keeps the tokens by our clock.
+//! Signs in, in one explicitly chosen way, and keeps the tokens by our clock.
 
 use std::{
     collections::HashMap,
@@ -23,8 +23,10 @@ use http::{Request, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use time::{Duration, OffsetDateTime};
+use tokio::sync::OnceCell;
 
-use crate::{Cloud, Error, Result, Seams, assertion::Assertion, sdk, wire};
+use crate::assertion::{Assertion, Dialect};
+use crate::{Authority, Cloud, Error, Result, Seams, authority, sdk, wire};
 
 const RENEW_BEFORE: Duration = Duration::minutes(5);
 
@@ -57,9 +59,10 @@ pub enum Identity {
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Principal {
-    #[serde(rename = "oid")]
+    /// Empty if AD FS does not say it.
+    #[serde(rename = "oid", default)]
     pub object_id: String,
-    #[serde(rename = "tid")]
+    #[serde(rename = "tid", default)]
     pub tenant_id: String,
 }
 
@@ -67,7 +70,8 @@ pub struct Principal {
 #[derive(Clone, Debug)]
 pub struct Credential {
     identity: Identity,
-    cloud: &'static Cloud,
+    cloud: Cloud,
+    authority: Arc<OnceCell<Authority>>,
     seams: Seams,
     tokens: Arc<Mutex<HashMap<String, Token>>>,
 }
@@ -80,8 +84,17 @@ struct Token {
 
 impl Credential {
     /// Calls nothing: a wrong identity shows when a token is first needed.
-    pub fn new(identity: Identity, cloud: &'static Cloud, seams: &Seams) -> Self {
-        Self { identity, cloud, seams: seams.clone(), tokens: Arc::default() }
+    pub fn new(identity: Identity, cloud: &Cloud, seams: &Seams) -> Self {
+        let (cloud, seams) = (cloud.clone(), seams.clone());
+        Self { identity, cloud, authority: Arc::default(), seams, tokens: Arc::default() }
+    }
+
+    pub async fn authority(&self) -> Result<&Authority> {
+        self.authority.get_or_try_init(|| authority::discover(&self.cloud, &self.seams)).await
+    }
+
+    pub(crate) async fn arm_scope(&self) -> Result<String> {
+        Ok(format!("{}/.default", self.authority().await?.audience))
     }
 
     pub async fn token(&self, scope: &str) -> Result<SecretString> {
@@ -89,23 +102,36 @@ impl Credential {
         if let Some(token) = self.tokens().get(scope).filter(|token| now < token.renew_at) {
             return Ok(token.secret.clone());
         }
-        // A new SDK credential each time, because its own cache runs on the system's clock.
-        let fresh = self.source()?.get_token(&[scope], None).await.map_err(sign_in_failed)?;
-        let renew_at = self.expiry(&fresh, now).saturating_sub(RENEW_BEFORE);
-        let secret = SecretString::from(fresh.token.secret());
+        let authority = self.authority().await?;
+        let is_cli = matches!(self.identity, Identity::AzureCli { .. });
+        let (secret, expiry) = if authority.adfs_origin().is_some() && !is_cli {
+            let (secret, life) =
+                authority::adfs_token(authority, &self.identity, scope, &self.seams).await?;
+            (secret, now.saturating_add(life))
+        } else {
+            // A new SDK credential each time, because its own cache runs on the system's clock.
+            let source = self.source(&authority.login_url)?;
+            let fresh = source.get_token(&[scope], None).await.map_err(sign_in_failed)?;
+            (SecretString::from(fresh.token.secret()), self.expiry(&fresh, now))
+        };
+        let renew_at = expiry.saturating_sub(RENEW_BEFORE);
         self.tokens().insert(scope.to_owned(), Token { secret: secret.clone(), renew_at });
         Ok(secret)
     }
 
     /// Who signs in. Reading the token avoids Microsoft Graph and the rights that it needs.
     pub async fn principal(&self) -> Result<Principal> {
-        let token = self.token(&self.cloud.arm_scope()).await?;
+        let token = self.token(&self.arm_scope().await?).await?;
         let claims = token.expose_secret().split('.').nth(1);
         let claims = claims.and_then(|claims| BASE64_URL_SAFE_NO_PAD.decode(claims).ok());
-        let principal = claims.and_then(|claims| serde_json::from_slice(&claims).ok());
-        principal.ok_or_else(|| {
-            Error::unexpected("The access token does not name its principal and tenant.")
-        })
+        let principal: Option<Principal> = claims.and_then(|it| serde_json::from_slice(&it).ok());
+        if self.authority().await?.adfs_origin().is_some() {
+            let object_id = principal.map(|it| it.object_id).unwrap_or_default();
+            return Ok(Principal { object_id, tenant_id: Authority::ADFS.to_owned() });
+        }
+        principal.filter(|it| !it.object_id.is_empty() && !it.tenant_id.is_empty()).ok_or_else(
+            || Error::unexpected("The access token does not name its principal and tenant."),
+        )
     }
 
     /// Makes the next call sign in again.
@@ -141,8 +167,8 @@ impl Credential {
         asked_at.saturating_add(Duration::seconds(left.whole_seconds() + 1))
     }
 
-    fn source(&self) -> Result<Arc<dyn TokenCredential>> {
-        let client_options = self.client_options();
+    fn source(&self, login_url: &str) -> Result<Arc<dyn TokenCredential>> {
+        let client_options = self.client_options(login_url);
         match self.identity.clone() {
             Identity::ClientSecret { tenant_id, client_id, secret } => {
                 let (secret, options) = (
@@ -157,9 +183,9 @@ impl Credential {
                 ))
             }
             Identity::ClientCertificate { tenant_id, client_id, pem } => {
-                let audience =
-                    format!("https://{}/{tenant_id}/oauth2/v2.0/token", self.cloud.login_host);
-                let assertion = Assertion::sign(&pem, &client_id, &audience, &*self.seams.clock)?;
+                let audience = format!("{login_url}/{tenant_id}/oauth2/v2.0/token");
+                let parties = (&*client_id, &*audience);
+                let assertion = Assertion::sign(&pem, parties, Dialect::Entra, &*self.seams.clock)?;
                 let options = ClientAssertionCredentialOptions { client_options };
                 erase(ClientAssertionCredential::new(
                     tenant_id,
@@ -193,9 +219,9 @@ impl Credential {
         }
     }
 
-    fn client_options(&self) -> ClientOptions {
+    fn client_options(&self, login_url: &str) -> ClientOptions {
         let mut cloud = CustomConfiguration::default();
-        cloud.authority_host = format!("https://{}", self.cloud.login_host);
+        cloud.authority_host = login_url.to_owned();
         ClientOptions { cloud: Some(Arc::new(cloud.into())), ..sdk::options(self.seams.clone()) }
     }
 }

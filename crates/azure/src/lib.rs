@@ -3,9 +3,9 @@
 
 mod arm;
 mod assertion;
+mod authority;
 mod blob;
 mod bus;
-mod cloud;
 mod credential;
 mod error;
 mod key_vault;
@@ -24,14 +24,14 @@ mod wire;
 pub use arm::{
     Arm, CommandView, ContainerState, Deletion, Deployment, DeploymentState, FailedOperation,
     Group, Instance, InstanceView, Machine, NewCommand, Offers, Operation, Outputs, Progress,
-    Provisioning, PublishedImage, RecordData, RecordSet, Reply, Resource, ResourceId,
-    RoleAssignment, ScaleSet, Sku, Status, Subnet, TagChange, Usage, command_output, version,
+    Provider, Provisioning, PublishedImage, RecordData, RecordSet, Reply, Resource, ResourceId,
+    RoleAssignment, ScaleSet, Sku, Status, Subnet, TagChange, Usage, command_output,
 };
 pub use blob::{
-    Blob, BlobAuth, Container, CopyState, Listed, Sas, SasPermission, UserDelegationKey, download,
+    Blob, BlobAuth, Container, CopyState, Listed, Sas, SasPermission, UserDelegationKey, blob_url,
+    download,
 };
 pub use bus::{Bus, DeadLetter};
-pub use cloud::Cloud;
 pub use credential::{Credential, Identity, Principal};
 pub use error::{Cause, Error, Reaction, Result, scrub};
 pub use key_vault::KeyVault;
@@ -41,5 +41,6 @@ pub use prices::{PriceRow, retail_prices};
 pub use probe::{Probe, probe};
 pub use registry::{PullSpec, Registry, RegistryLogin, Release};
 pub use seams::{Clock, Dial, Seams, ServedCertificate, SystemClock, Transport, TransportError};
+pub use touchpaper_cloud::{Ability, Api, Authority, Cloud};
 pub use webhook::Webhook;
 pub use wire::{Etag, Precondition};

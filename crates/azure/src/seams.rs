@@ -8,7 +8,7 @@ use http::{Method, Request, Response, header::CONTENT_LENGTH};
 use secrecy::SecretString;
 use time::OffsetDateTime;
 
-use crate::{Cloud, Error, Network, NetworkOptions, Result};
+use crate::{Error, Network, NetworkOptions, Result};
 
 pub trait Clock: Send + Sync + Debug {
     fn now(&self) -> OffsetDateTime;
@@ -67,11 +67,13 @@ pub struct Seams {
 
 impl Seams {
     /// The system's own network, proxies, authorities and clock.
-    pub fn system() -> Result<Self> {
+    /// `more_roots_pem` is trusted beside them.
+    pub fn system(more_roots_pem: Option<String>) -> Result<Self> {
         let clock = Arc::new(SystemClock);
         let options = NetworkOptions {
             proxy: None,
             only_roots_pem: None,
+            more_roots_pem,
             loopback_only: false,
             clock: clock.clone(),
         };
@@ -87,7 +89,7 @@ impl Seams {
             request.headers_mut().insert(CONTENT_LENGTH, length.into());
         }
         let changes_azure = request.method() != Method::GET
-            && Cloud::ALL.iter().any(|cloud| request.uri().host() == Some(cloud.arm_host));
+            && request.uri().host().is_some_and(|host| host.starts_with("management."));
         let reply = self.transport.send(request).await;
         let reply = reply.map_err(|error| Error::unreachable(&error.0).during(&call))?;
         let request_id = crate::wire::request_id(reply.headers());

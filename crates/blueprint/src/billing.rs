@@ -22,7 +22,9 @@ pub fn items(inputs: Inputs<'_>, submitted: &Secrets) -> Vec<Item> {
         crate::of(inputs).deployment(&deploy, submitted).ok().flatten().map(|it| it.template)
     };
     let (mut items, network) = match &inputs.cluster.distribution {
-        Distribution::Kubernetes(config) => (of_kubernetes(config), network()),
+        Distribution::Kubernetes(config) => {
+            (of_kubernetes(config, inputs.cluster.cloud), network())
+        }
         Distribution::Dcos(config) => (of_dcos(config), network()),
         Distribution::OpenShift(_) => openshift::billed(inputs, submitted).unwrap_or_default(),
     };
@@ -91,9 +93,10 @@ fn of_machine(machine: &Machine, os: Os) -> Vec<Meter> {
     meters
 }
 
-fn of_kubernetes(config: &Kubernetes) -> Vec<Item> {
+fn of_kubernetes(config: &Kubernetes, cloud: touchpaper_cluster::CloudName) -> Vec<Item> {
     let members = config.control_plane.iter().flat_map(|it| {
-        let etcd = disk(kubernetes::etcd_disk_kind(&it.node.machine.os_disk.kind), it.etcd_disk_gb);
+        let etcd =
+            disk(kubernetes::etcd_disk_kind(cloud, &it.node.machine.os_disk.kind), it.etcd_disk_gb);
         let meters = of_machine(&it.node.machine, it.node.os).into_iter().chain([etcd]);
         group(Choice::CONTROL_PLANE, (it.count, it.count), meters)
     });

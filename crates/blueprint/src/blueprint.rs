@@ -27,8 +27,6 @@ pub struct Inputs<'a> {
     pub uid: &'a str,
     pub applied: &'a Applied,
     pub now: OffsetDateTime,
-    /// Such as `core.windows.net`.
-    pub storage_suffix: &'a str,
 }
 
 /// The blueprint of the cluster's distribution.

@@ -76,10 +76,10 @@ pub fn walk(
                     preview.notice = rendered.notice;
                 }
                 Rendering::Upload { blob, .. } => {
-                    let host = format!("{}.blob.{}", blob.account, inputs.storage_suffix);
+                    let endpoint = inputs.cluster.home().blob_endpoint(&blob.account);
                     secrets.insert(
                         UPLOAD_URL,
-                        format!("https://{host}/{}/{}?sig=placeholder", blob.container, blob.name),
+                        format!("{endpoint}/{}/{}?sig=placeholder", blob.container, blob.name),
                     );
                 }
                 Rendering::StartInstaller { .. } | Rendering::CollectInstaller { .. } => break,

@@ -77,6 +77,8 @@ pub struct Rendered {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BlobName {
+    /// The id of the account's group.
+    pub group_id: String,
     pub account: String,
     pub container: String,
     pub name: String,
@@ -140,14 +142,24 @@ pub const OVERTAKEN: i64 = 75;
 pub struct ImageCopy {
     pub source: String,
     pub destination: BlobName,
-    /// The id of the destination's account, if that accepts its keys.
-    pub keyed_account_id: Option<String>,
+    /// Of the destination's account.
+    pub accepts_keys: bool,
 }
 
 pub struct DnsRecord {
     pub name: DnsName,
-    pub cname: String,
+    pub target: DnsTarget,
     pub ttl_seconds: u32,
+}
+
+pub enum DnsTarget {
+    Name(String),
+    Address(String),
+    /// The public address that the cluster makes in this group for a Service, `NAMESPACE/NAME`.
+    Service {
+        group: String,
+        name: &'static str,
+    },
 }
 
 #[derive(Clone)]
@@ -182,6 +194,8 @@ pub enum Verdict {
 pub struct Removal {
     /// Deleted in this order, each only after the one before is gone.
     pub resources: Vec<String>,
+    /// Where ARM cannot delete their containers.
+    pub blobs: Vec<BlobName>,
     /// Names of groups that we created.
     pub groups: Vec<String>,
     pub grants: Vec<Grant>,

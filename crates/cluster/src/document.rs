@@ -212,7 +212,9 @@ impl Document {
             Failure::invalid("subscription", "is needed to install", advice)
         });
         let others = match &self.cluster.distribution {
-            Distribution::OpenShift(cluster) => openshift::missing(cluster, &self.secrets),
+            Distribution::OpenShift(cluster) => {
+                openshift::missing(cluster, self.cluster.cloud, &self.secrets)
+            }
             Distribution::Dcos(cluster) => dcos::missing(cluster),
             Distribution::Kubernetes(_) => Vec::new(),
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::input::Field;
 use crate::values::tags::{self, Tags};
 use crate::values::{duration, instant, names};
-use crate::{CloudName, Cluster, Distribution, Schedule, Wait, limits};
+use crate::{Cloud, Cluster, Distribution, Schedule, Wait, limits};
 
 pub const API_VERSION: &str = "touchpaper/v1";
 
@@ -77,7 +77,7 @@ impl Envelope {
     pub fn into_cluster(
         self,
         name: String,
-        cloud: CloudName,
+        cloud: Cloud,
         region: String,
         distribution: Distribution,
     ) -> Cluster {
@@ -93,7 +93,8 @@ impl Envelope {
         Cluster {
             name,
             subscription,
-            cloud,
+            cloud: cloud.name,
+            arm_endpoint: cloud.is_stamp().then(|| cloud.to_string()),
             region,
             ttl_seconds,
             expires_at,

@@ -53,3 +53,7 @@ pub const TTL: RangeInclusive<Duration> = Duration::from_mins(1)..=Duration::fro
 pub const TIMEOUT: RangeInclusive<Duration> = Duration::from_mins(1)..=Duration::from_hours(24);
 /// Problems listed in one answer. Any more are counted.
 pub const PROBLEMS: usize = 100;
+/// Of a Kubernetes cluster. The bundle travels with every script that its machines are sent.
+pub const TRUST_BUNDLE_BYTES: usize = 32 * 1024;
+/// Of downloads, and of images.
+pub const MIRRORS: usize = 20;

@@ -12,6 +12,7 @@ use crate::kubernetes::Kubernetes;
 use crate::openshift::{OpenShift, release_version};
 use crate::schedule::Schedule;
 use crate::wait::Wait;
+use crate::{Cloud, CloudName};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,6 +21,9 @@ pub struct Cluster {
     /// Absent only offline: a submission without one is refused.
     pub subscription: Option<String>,
     pub cloud: CloudName,
+    /// Of its stamp of Azure Stack Hub.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arm_endpoint: Option<String>,
     /// Azure's short form, such as `eastus2`.
     pub region: String,
     pub ttl_seconds: Option<u64>,
@@ -41,6 +45,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Its cloud, with the hosts of its stamp if it has one.
+    pub fn home(&self) -> Cloud {
+        self.arm_endpoint.as_deref().and_then(Cloud::stamp).unwrap_or(Cloud::of(self.cloud))
+    }
+
     /// When it is destroyed, if its life is counted from `start`.
     pub fn expiry(&self, start: i64) -> Option<i64> {
         self.expires_at.or(self.ttl_seconds.map(|ttl| start.saturating_add_unsigned(ttl)))
@@ -70,7 +79,10 @@ impl Cluster {
     pub fn api_open_to(&self) -> Vec<IpNet> {
         let everyone = vec![IpNet::default()];
         match &self.distribution {
-            Distribution::OpenShift(config) if config.public_api => everyone,
+            Distribution::OpenShift(config) if config.public_api => {
+                let allowed = &config.allowed_addresses.api;
+                if allowed.is_empty() { everyone } else { IpNet::aggregate(allowed) }
+            }
             Distribution::Kubernetes(config) if config.join.is_none() && !config.api.private => {
                 let allowed = &config.network.allowed_addresses;
                 if allowed.is_empty() { everyone } else { IpNet::aggregate(allowed) }
@@ -106,24 +118,6 @@ impl Distribution {
             Self::OpenShift(config) => config.release.as_deref().and_then(release_version),
             Self::Dcos(config) => config.installed.then(|| config.release.version.clone()),
             Self::Kubernetes(config) => Some(config.version.to_string()),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum CloudName {
-    #[default]
-    AzurePublicCloud,
-    AzureUSGovernmentCloud,
-    AzureChinaCloud,
-}
-
-impl CloudName {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::AzurePublicCloud => "AzurePublicCloud",
-            Self::AzureUSGovernmentCloud => "AzureUSGovernmentCloud",
-            Self::AzureChinaCloud => "AzureChinaCloud",
         }
     }
 }

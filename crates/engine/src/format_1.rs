@@ -296,6 +296,7 @@ impl Old {
         applied.cluster = Some(before);
         if let Some(config) = self.kubernetes() {
             let group = |pool: &Pool| MachineGroup {
+                proxy: None,
                 generation: 0,
                 pool: Pool {
                     count: reliable.get(&pool.name).copied().unwrap_or(0),

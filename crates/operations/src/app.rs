@@ -2,7 +2,8 @@
 
 use tokio::sync::OnceCell;
 use touchpaper_azure::{
-    Arm, BlobAuth, Bus, Cloud, Container, Credential, Identity, Seams, Webhook,
+    Ability, Arm, BlobAuth, Bus, Cloud, Container, Credential, Identity, ResourceId, Seams,
+    Webhook, blob_url,
 };
 use touchpaper_blueprint::{BlobName, Blueprint, Inputs, Login};
 use touchpaper_cluster::{Allowances, Cluster, Failure};
@@ -20,7 +21,7 @@ pub struct App {
     pub engine: Engine,
     /// Where records and sealed secrets are copied to.
     pub backup: Option<Container>,
-    pub cloud: &'static Cloud,
+    pub cloud: Cloud,
     pub credential: Credential,
     pub arm: Arm,
     pub seams: Seams,
@@ -48,14 +49,14 @@ impl App {
         seams: Seams,
     ) -> Result<Self, Vec<Failure>> {
         let mut problems = Vec::new();
-        let cloud = noted(settings.cloud(), &mut problems).unwrap_or(&Cloud::PUBLIC);
+        let cloud = noted(settings.cloud(), &mut problems).unwrap_or_default();
         let identity = noted(settings.identity(), &mut problems);
         let keys = noted(keys, &mut problems);
         // A placeholder lets the remaining settings be checked too. It is never used.
         let identity = identity.unwrap_or(Identity::AzureCli { tenant_id: None });
-        let credential = Credential::new(identity, cloud, &seams);
-        let records = noted(records(settings, cloud, &credential, &seams), &mut problems);
-        let backup = noted(backup(settings, &credential, &seams), &mut problems).flatten();
+        let credential = Credential::new(identity, &cloud, &seams);
+        let records = noted(records(settings, &cloud, &credential, &seams), &mut problems);
+        let backup = noted(backup(settings, &cloud, &credential, &seams), &mut problems).flatten();
         let bus = noted(bus(settings, &credential, &seams), &mut problems);
         let sign_in = noted(settings.sign_in(), &mut problems);
         let limits = settings.limits().map_err(|found| problems.extend(found)).unwrap_or_default();
@@ -69,7 +70,7 @@ impl App {
                 Ok(Self {
                     engine,
                     prices: cost::Cache::default(),
-                    arm: Arm::new(cloud, credential.clone(), &seams),
+                    arm: Arm::new(&cloud, credential.clone(), &seams),
                     subscriptions: Subscriptions {
                         allowed: settings.subscriptions(),
                         own_identity: settings.get(IDENTITY_ID).map(str::to_lowercase),
@@ -101,13 +102,7 @@ impl App {
         uid: &'a str,
         applied: &'a Applied,
     ) -> Inputs<'a> {
-        Inputs {
-            cluster,
-            uid,
-            applied,
-            now: self.engine.now(),
-            storage_suffix: self.cloud.storage_suffix,
-        }
+        Inputs { cluster, uid, applied, now: self.engine.now() }
     }
 
     pub fn blueprint<'a>(
@@ -123,17 +118,30 @@ impl App {
         self.blueprint(&record.desired, &record.uid, &record.applied)
     }
 
-    /// The container of a blob in one of a cluster's own storage accounts.
-    pub fn container_of(&self, blob: &BlobName) -> touchpaper_azure::Result<Container> {
-        self.container_with(blob, BlobAuth::Token(self.credential.clone()))
+    /// The container of a blob in one of a cluster's own storage accounts. Where those take no
+    /// token, no template can make it, so this does.
+    pub async fn container_of(&self, blob: &BlobName) -> touchpaper_azure::Result<Container> {
+        if self.cloud.has(Ability::StorageTokens) {
+            return self.container_with(blob, BlobAuth::Token(self.credential.clone()));
+        }
+        let container = self.container_by_key(blob).await?;
+        container.create().await.map(|()| container)
     }
 
-    pub fn container_with(
+    pub async fn container_by_key(&self, blob: &BlobName) -> touchpaper_azure::Result<Container> {
+        let id = ResourceId::new(&blob.group_id)
+            .resource("Microsoft.Storage/storageAccounts", &blob.account);
+        let key = self.arm.storage_key(&id).await?;
+        self.container_with(blob, BlobAuth::SharedKey { account: blob.account.clone(), key })
+    }
+
+    fn container_with(
         &self,
         blob: &BlobName,
         auth: BlobAuth,
     ) -> touchpaper_azure::Result<Container> {
-        Container::new(&self.cloud.blob_url(&blob.account)?, &blob.container, auth, &self.seams)
+        let url = blob_url(&self.cloud, &blob.account)?;
+        Ok(Container::new(&url, &blob.container, auth, &self.seams)?.in_cloud(&self.cloud))
     }
 
     /// Signs in as a cluster's own principal.
@@ -143,7 +151,7 @@ impl App {
             client_id: login.client_id.clone(),
             secret: login.client_secret.clone().into(),
         };
-        Credential::new(identity, self.cloud, &self.seams)
+        Credential::new(identity, &self.cloud, &self.seams)
     }
 }
 
@@ -164,19 +172,22 @@ fn records(
     let (name, url) = match [STORAGE, STORAGE_URL, STORAGE_ACCOUNT].map(|name| settings.get(name)) {
         [Some(connection), ..] => {
             return Container::from_connection_string(connection, RECORDS_CONTAINER, seams)
+                .map(|it| it.in_cloud(cloud))
                 .map_err(|error| bad(STORAGE, error.message()));
         }
         [_, Some(url), _] => (STORAGE_URL, url.parse().ok()),
-        [_, _, Some(account)] => (STORAGE_ACCOUNT, cloud.blob_url(account).ok()),
+        [_, _, Some(account)] => (STORAGE_ACCOUNT, blob_url(cloud, account).ok()),
         _ => return Err(bad(STORAGE_ACCOUNT, "It is not set.")),
     };
     let url = url.ok_or_else(|| bad(name, "It does not name a storage account."))?;
     Container::new(&url, RECORDS_CONTAINER, BlobAuth::Token(credential.clone()), seams)
+        .map(|it| it.in_cloud(cloud))
         .map_err(|error| bad(name, error.message()))
 }
 
 fn backup(
     settings: &Settings,
+    cloud: &Cloud,
     credential: &Credential,
     seams: &Seams,
 ) -> Result<Option<Container>, Failure> {
@@ -187,6 +198,7 @@ fn backup(
         Err(_) => Container::from_connection_string(place, BACKUP_CONTAINER, seams),
     });
     let advice = "Give a storage account's blob endpoint, or its connection string.";
+    let container = container.map(|made| made.map(|it| it.in_cloud(cloud)));
     container.transpose().map_err(|error| Failure::invalid(BACKUP, error.message(), advice))
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use touchpaper_azure::{ResourceId, version};
+use touchpaper_azure::ResourceId;
 use touchpaper_blueprint::OWNER_KEY;
 use touchpaper_cluster::{Failure, Reference, VaultSecret};
 use touchpaper_engine::{Caller, Error};
@@ -74,7 +74,7 @@ async fn fault_of(app: &App, id: &ResourceId) -> Result<Option<Failure>, Error> 
     let group = cut(&id.to_string(), GROUP_LEVEL);
     let mut tags = Vec::new();
     for id in [&group].into_iter().chain((*id != group).then_some(id)) {
-        let Some(found) = app.arm.get(id, version::of(id)?).await? else {
+        let Some(found) = app.arm.get(id, id.api()?).await? else {
             let advice =
                 "Create it, or correct its name, resource group or subscription in the file.";
             return Ok(Some(Failure::new(

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use touchpaper_azure::{Precondition, RecordData, RecordSet, ResourceId};
-use touchpaper_blueprint::{DnsRecord, OWNER_KEY};
-use touchpaper_cluster::Failure;
+use touchpaper_azure::{Api, Precondition, RecordData, RecordSet, ResourceId};
+use touchpaper_blueprint::{DnsRecord, DnsTarget, OWNER_KEY};
+use touchpaper_cluster::{Ability, Failure};
 use touchpaper_engine::Error;
 use touchpaper_plan::DnsName;
 
@@ -15,7 +15,7 @@ use crate::job::Job;
 /// Every set that gives this name an address.
 pub async fn sets_named(app: &App, name: &DnsName) -> Result<Vec<RecordSet>, Error> {
     let mut sets = Vec::new();
-    for kind in ["CNAME", "A", "AAAA"] {
+    for kind in ["CNAME", "A"].into_iter().chain(app.cloud.has(Ability::Ipv6).then_some("AAAA")) {
         sets.extend(
             app.arm.record_set(&ResourceId::new(&name.zone_id).child(kind, &name.name)).await?,
         );
@@ -43,22 +43,54 @@ pub fn taken(set: &RecordSet) -> Failure {
     Failure::new("DnsNameTaken", message, advice).at(set.id.to_string())
 }
 
+/// `None` while the cluster has yet to make the address.
+pub async fn data_of(job: &Job<'_>, record: &DnsRecord) -> Result<Option<RecordData>, Error> {
+    Ok(match &record.target {
+        DnsTarget::Name(name) => Some(RecordData::Cname(name.clone())),
+        DnsTarget::Address(address) => Some(RecordData::A(vec![address.clone()])),
+        DnsTarget::Service { group, name } => {
+            let addresses = service_addresses(job, group, name).await?;
+            (!addresses.is_empty()).then_some(RecordData::A(addresses))
+        }
+    })
+}
+
 /// `false` if the record changed between the read and the write.
-pub async fn publish(job: &Job<'_>, record: &DnsRecord) -> Result<bool, Error> {
-    let mut condition = Precondition::Absent;
+pub async fn publish(job: &Job<'_>, record: &DnsRecord, data: &RecordData) -> Result<bool, Error> {
+    let kind = if matches!(data, RecordData::Cname(_)) { "CNAME" } else { "A" };
+    let (id, mut condition) = (
+        ResourceId::new(&record.name.zone_id).child(kind, &record.name.name),
+        Precondition::Absent,
+    );
     for set in sets_named(job.app, &record.name).await? {
         if !may_replace(job.app, &job.turn.record.desired.name, job.uid(), &set).await? {
             return Err(taken(&set).into());
+        } else if set.id == id {
+            condition = Precondition::Matches(set.etag);
+        } else {
+            // A CNAME can share its name with no other record.
+            job.app.arm.delete_record_set(&set).await?;
         }
-        condition = Precondition::Matches(set.etag);
     }
-    let id = ResourceId::new(&record.name.zone_id).child("CNAME", &record.name.name);
-    let data = RecordData::Cname(record.cname.clone());
     let metadata = BTreeMap::from([(OWNER_KEY.to_owned(), job.uid().to_owned())]);
-    Ok(job
-        .app
-        .arm
-        .put_record_set(&id, &data, record.ttl_seconds.into(), &metadata, condition)
-        .await?
-        .is_some())
+    let written =
+        job.app.arm.put_record_set(&id, data, record.ttl_seconds.into(), &metadata, condition);
+    Ok(written.await?.is_some())
+}
+
+/// The cloud provider tags each address with the Services that use it.
+async fn service_addresses(
+    job: &Job<'_>,
+    group: &str,
+    service: &str,
+) -> Result<Vec<String>, Error> {
+    let all = job.group(group).collection("Microsoft.Network/publicIPAddresses");
+    let listed = job.app.arm.list(&all, Api::Network, None).await?;
+    let own = listed.iter().filter(|it| {
+        it["tags"]["k8s-azure-service"]
+            .as_str()
+            .is_some_and(|all| all.split(',').any(|it| it == service))
+    });
+    let addresses = own.filter_map(|it| it["properties"]["ipAddress"].as_str()?.parse().ok());
+    Ok(addresses.map(|address: std::net::Ipv4Addr| address.to_string()).collect())
 }

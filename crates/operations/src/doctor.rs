@@ -57,7 +57,7 @@ pub async fn examine(app: &App, subscription: Option<&str>) -> Vec<Check> {
     let check = |name: &str, found: Finding| Check::of(name, found);
     let mut checks = vec![
         check(SERVICE_VERSION, Ok(version())),
-        check("settings", Ok(format!("complete, for {}", app.cloud.name))),
+        check("settings", Ok(format!("complete, for {}", app.cloud))),
         check("identity", identity(app).await),
         check("storage", storage(app).await),
         check("queues", queues(app).await),
@@ -167,6 +167,12 @@ async fn rights(app: &App, subscription: &str) -> Finding {
     let advice = "Check the id, and deploy infra/rights.bicep in that subscription for this \
                   identity. A new role can take ten minutes to apply.";
     app.subscriptions.check(&format!("/subscriptions/{subscription}"))?;
+    if !app.cloud.has(touchpaper_azure::Ability::RoleDetails) {
+        let listed = app.arm.groups(subscription).await;
+        listed
+            .map_err(|error| advised(azure_failure(&error), "Make the identity an Owner of it."))?;
+        return Ok("it can be read; this cloud lists no other rights".to_owned());
+    }
     let lacking = app.arm.denied(&ResourceId::subscription(subscription), &ACTIONS).await;
     let lacking = lacking.map_err(|error| advised(azure_failure(&error), advice))?;
     if lacking.is_empty() {

@@ -1,6 +1,6 @@
 //! Gives each failed instance of a scale set one more try.
 
-use touchpaper_azure::{Instance, InstanceView, Provisioning, ResourceId, version};
+use touchpaper_azure::{Api, Instance, InstanceView, Provisioning, ResourceId};
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Level, Outcome};
 use touchpaper_plan::{SetUpdate, Task};
@@ -64,7 +64,7 @@ pub async fn mend(job: &mut Job<'_>, set: &ResourceId) -> Result<Option<Outcome>
 pub async fn were_evicted(job: &Job<'_>, set: &ResourceId) -> Result<bool, Error> {
     let is_set =
         set.kind().is_some_and(|kind| kind.to_lowercase().ends_with("/virtualmachinescalesets"));
-    let found = if is_set { job.app.arm.get(set, version::COMPUTE).await? } else { None };
+    let found = if is_set { job.app.arm.get(set, Api::Compute).await? } else { None };
     if found.is_none_or(|it| it["properties"]["virtualMachineProfile"]["priority"] != "Spot") {
         return Ok(false);
     }

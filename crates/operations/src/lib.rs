@@ -18,6 +18,7 @@ pub mod grants;
 pub mod job;
 pub mod late_writes;
 pub mod limits;
+pub mod machine_parts;
 pub mod messages;
 pub mod orphans;
 mod pacing;

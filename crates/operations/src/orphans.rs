@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use touchpaper_azure::{Precondition, Resource, ResourceId, version};
+use touchpaper_azure::{Precondition, Resource, ResourceId};
 use touchpaper_blueprint::OWNER_KEY;
 use touchpaper_engine::Error;
 
@@ -94,7 +94,7 @@ pub async fn delete(app: &App, orphans: &[Orphan]) -> Result<(), Error> {
     for id in orphans.iter().map(|orphan| ResourceId::new(&orphan.id)) {
         let deleted = match id.kind() {
             None => app.arm.begin_delete_group(&id).await,
-            Some(_) => app.arm.delete(&id, version::of(&id)?, Precondition::Always).await,
+            Some(_) => app.arm.delete(&id, id.api()?, Precondition::Always).await,
         };
         match deleted {
             Err(error)

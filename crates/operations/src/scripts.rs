@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use touchpaper_azure::{
-    CommandView, Machine, NewCommand, Precondition, ResourceId, SasPermission, version,
+    Api, CommandView, Machine, NewCommand, Precondition, ResourceId, SasPermission,
 };
 use touchpaper_blueprint::cluster_api::some_of;
 use touchpaper_blueprint::{OVERTAKEN, Orders, UPLOAD_URL};
-use touchpaper_cluster::Failure;
+use touchpaper_cluster::{Ability, Failure};
 use touchpaper_engine::{Error, Outcome, SUBMITTED};
 use touchpaper_plan::{Audience, Script};
 
@@ -33,8 +33,8 @@ pub async fn run(job: &mut Job<'_>, script: &Script) -> Result<Result<String, Ou
             continue;
         }
         // Azure would run it again after a reimage. One that stays is removed before the next.
-        if view.is_some() {
-            drop(job.app.arm.delete(&id, version::COMPUTE, Precondition::Always).await);
+        if view.is_some() && job.app.cloud.has(Ability::RunCommand) {
+            drop(job.app.arm.delete(&id, Api::Compute, Precondition::Always).await);
         }
         job.scratch.commands.remove(&node);
         match view {
@@ -125,7 +125,9 @@ async fn start(
     let (arm, record) = (&job.app.arm, &job.turn.record);
     let (now, timeout) =
         (job.app.engine.now().unix_timestamp(), record.desired.deadline(job.turn.step.wait));
-    remove_leftovers(job, &machine.id, now - timeout.as_secs() as i64).await?;
+    if job.app.cloud.has(Ability::RunCommand) {
+        remove_leftovers(job, &machine.id, now - timeout.as_secs() as i64).await?;
+    }
 
     let mut secrets = job.open(&[SUBMITTED, BOOT]).await?;
     let blob = match script {
@@ -135,7 +137,7 @@ async fn start(
     };
     if let Some((id, permission)) = blob {
         let blob = job.blueprint().backup_blob(id)?;
-        let url = job.app.container_of(&blob)?.sign(&blob.name, permission, timeout).await?;
+        let url = job.app.container_of(&blob).await?.sign(&blob.name, permission, timeout).await?;
         secrets.insert(UPLOAD_URL, url.expose_secret());
     }
     let (members, node) = (&Vec::from_iter(members.iter().map(node_of)), node_of(machine));
@@ -154,7 +156,7 @@ async fn start(
 /// sent `before`: then a restart has cut it short.
 async fn remove_leftovers(job: &Job<'_>, machine: &ResourceId, before: i64) -> Result<(), Error> {
     let arm = &job.app.arm;
-    for found in arm.list(&machine.join("runCommands"), version::COMPUTE, None).await? {
+    for found in arm.list(&machine.join("runCommands"), Api::Compute, None).await? {
         let name = found["name"].as_str().filter(|name| name.starts_with(PREFIX));
         let sent = name.and_then(|name| name.rsplit('-').next()?.parse::<i64>().ok());
         let Some((name, sent)) = name.zip(sent) else { continue };
@@ -162,7 +164,7 @@ async fn remove_leftovers(job: &Job<'_>, machine: &ResourceId, before: i64) -> R
         if found["properties"]["provisioningState"] != "Deleting"
             && (sent < before || arm.command(&id).await?.is_some_and(|it| it.exit_code.is_some()))
         {
-            arm.delete(&id, version::COMPUTE, Precondition::Always).await?;
+            arm.delete(&id, Api::Compute, Precondition::Always).await?;
         }
     }
     Ok(())

@@ -16,6 +16,7 @@ pub mod names {
     pub const BUS_NAMESPACE: &str = "Bus__fullyQualifiedNamespace";
     pub const SEALING_KEY: &str = "TOUCHPAPER_SEALING_KEY";
     pub const CLOUD: &str = "TOUCHPAPER_CLOUD";
+    pub const CLOUD_CA: &str = "TOUCHPAPER_CLOUD_CA";
     pub const SUBSCRIPTIONS: &str = "TOUCHPAPER_SUBSCRIPTIONS";
     pub const VAULTS: &str = "TOUCHPAPER_VAULTS";
     pub const LIMITS: &str = "TOUCHPAPER_LIMITS";
@@ -72,11 +73,25 @@ impl Settings {
             .ok_or_else(|| Failure::invalid(name, "It is not set.", advice))
     }
 
-    pub fn cloud(&self) -> Result<&'static Cloud, Failure> {
-        self.get(CLOUD).map_or(Some(&Cloud::PUBLIC), Cloud::named).ok_or_else(|| {
-            let names = Cloud::ALL.map(|cloud| cloud.name).join(", ");
-            Failure::invalid(CLOUD, "There is no such cloud.", format!("Use one of: {names}."))
+    pub fn cloud(&self) -> Result<Cloud, Failure> {
+        self.get(CLOUD).map_or(Some(Cloud::PUBLIC), Cloud::parse).ok_or_else(|| {
+            let names = Vec::from_iter(Cloud::named().map(|cloud| cloud.to_string())).join(", ");
+            let advice = format!(
+                "Use one of: {names}. For Azure Stack Hub, give the stamp's `https://management.REGION.DOMAIN`."
+            );
+            Failure::invalid(CLOUD, "There is no such cloud.", advice)
         })
+    }
+
+    /// The PEM of the private authorities that the cloud's hosts may have.
+    pub fn cloud_authorities(&self) -> Result<Option<String>, Failure> {
+        let read = |path: &str| {
+            std::fs::read_to_string(path).map_err(|error| {
+                let advice = "Name a PEM file that holds the stamp's root certificate.";
+                Failure::invalid(CLOUD_CA, format!("Cannot read {path}: {error}."), advice)
+            })
+        };
+        self.get(CLOUD_CA).map(read).transpose()
     }
 
     pub fn subscriptions(&self) -> Vec<String> {

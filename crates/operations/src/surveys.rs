@@ -1,6 +1,6 @@
 //! Lists the machines of a group, and tells which of them can be asked anything.
 
-use touchpaper_azure::{Machine, Provisioning, ResourceId, version};
+use touchpaper_azure::{Api, Machine, Provisioning, ResourceId};
 use touchpaper_blueprint::batches::{Home, Survey, Surveyed};
 use touchpaper_cluster::Choice;
 use touchpaper_engine::Error;
@@ -64,7 +64,7 @@ pub async fn survey(
 ) -> Result<Result<Survey, String>, Error> {
     let (Home::ScaleSet { id } | Home::Singles { availability_set_id: id, .. }) = home;
     let (arm, id) = (&job.app.arm, ResourceId::new(id));
-    let set = arm.get(&id, version::COMPUTE).await?;
+    let set = arm.get(&id, Api::Compute).await?;
     // A member also counts as changing while it is given a script that it may never answer.
     let is_member = group.pool == Choice::CONTROL_PLANE;
     if set.as_ref().is_some_and(|set| Provisioning::of(set) == Provisioning::UnderWay) {

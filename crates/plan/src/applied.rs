@@ -70,6 +70,9 @@ pub struct Applied {
     pub has_joining_model: bool,
 
     pub tenant_id: String,
+    /// As a stamp's metadata names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authority: Option<touchpaper_cluster::Authority>,
     /// The object id of the identity that deploys.
     pub deployer_id: String,
     /// The object id of the cluster's own service principal.
@@ -137,6 +140,8 @@ pub struct MachineGroup {
     pub pool: Pool,
     pub version: Version,
     pub registry: Option<Registry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<touchpaper_cluster::kubernetes::Proxy>,
     /// The versions of the secrets that the group's model holds, as in
     /// [`Cluster::secret_versions`].
     pub secret_versions: BTreeMap<String, u32>,

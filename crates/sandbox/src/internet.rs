@@ -25,8 +25,16 @@ const FILE_DOMAINS: [&str; 8] = [
     "raw.githubusercontent.com",
     "vault.centos.org",
 ];
-const REGISTRIES: [&str; 4] =
-    ["ghcr.io", "mcr.microsoft.com", "registry-1.docker.io", "registry.k8s.io"];
+/// The last three are in Microsoft's lists of hosts for AKS and Azure Arc in China.
+const REGISTRIES: [&str; 7] = [
+    "ghcr.io",
+    "mcr.microsoft.com",
+    "registry-1.docker.io",
+    "registry.k8s.io",
+    "mcr.azure.cn",
+    "quay.azk8s.cn",
+    "registryk8s.azk8s.cn",
+];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Internet {

@@ -112,6 +112,9 @@ impl World {
         if let Some(stamp) = self.cloud.stamps.of_host(&host).cloned() {
             return stamp.handle(self, &host, request);
         }
+        if self.guests.registry.is_mirror(&host) && request.uri().path().starts_with("/v2/") {
+            return registry::handle(self, request);
+        }
         let direct = matches!(host.as_str(), "127.0.0.1" | "localhost");
         if CLOUDS.iter().any(|cloud| cloud.login == host) || direct && signin::serves(request) {
             return Ok(signin::handle(self, request));

@@ -36,8 +36,10 @@ pub async fn run() -> Result<(), Error> {
     let lines = tracing_subscriber::fmt().json().flatten_event(true).with_current_span(false);
     lines.with_env_filter(log_filter(SERVICE_LOG)).init();
 
-    let seams = Seams::system().map_err(Error::Network)?;
-    let (app, port) = configure(&Settings::from_environment(), seams).map_err(Error::Settings)?;
+    let settings = Settings::from_environment();
+    let authorities = settings.cloud_authorities().map_err(|it| Error::Settings(vec![it]))?;
+    let seams = Seams::system(authorities).map_err(Error::Network)?;
+    let (app, port) = configure(&settings, seams).map_err(Error::Settings)?;
     let unusable =
         |error| Error::Port(format!("Cannot listen on port {port} of 127.0.0.1: {error}."));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unusable)?;

@@ -53,7 +53,6 @@ pub fn data() -> Data<'static> {
         bindings: access::bindings(&Access::default(), Bindings::FIRST),
         changes: Changes::default(),
         autoscaled: Vec::new(),
-        storage_suffix: "core.windows.net",
     }
 }
 
@@ -207,7 +206,10 @@ fn wiring() -> Wiring {
         tags: Default::default(),
         api_address: [127, 0, 0, 1].into(),
         api_names: vec![text("orchid.eastus.cloudapp.azure.com"), text("203.0.113.7")],
-        cloud: text("AzurePublicCloud"),
+        cloud: touchpaper_cluster::Cloud::PUBLIC,
+        authority: None,
+        shared_set: None,
+        way_out_revision: text("0"),
         tenant_id: text("tenant"),
         subscription_id: text("subscription"),
         region: text("eastus"),

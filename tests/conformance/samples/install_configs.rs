@@ -32,8 +32,7 @@ const SAMPLES: [&str; 15] = [
     "20-reject-no-dns-group",
 ];
 
-const REFUSED: [(&str, &str); 3] = [
-    ("09-azure-stack-hub", "platform.azure.cloudName"),
+const REFUSED: [(&str, &str); 2] = [
     ("19-reject-openshift-sdn", "networking.networkType"),
     ("20-reject-no-dns-group", "platform.azure.baseDomainResourceGroupName"),
 ];
@@ -67,7 +66,8 @@ async fn every_valid_install_config_installs_or_says_what_it_needs_and_then_inst
     let mut failures = String::new();
     for path in samples() {
         let name = path.file_stem().unwrap().to_str().unwrap();
-        if REFUSED.iter().any(|(refused, _)| *refused == name) {
+        // The module `stack_hub` installs the stamp's.
+        if REFUSED.iter().any(|(refused, _)| *refused == name) || name.ends_with("stack-hub") {
             continue;
         }
         let (world, file) = (World::new(), fs::read(&path).unwrap());
@@ -87,8 +87,7 @@ async fn every_valid_install_config_installs_or_says_what_it_needs_and_then_inst
         let document = match name {
             "03-private-udr" => read(flags(&["networkReachable=true"])),
             "11-ci-fips-integer-zones" => bundled(&world.sandbox, &plain, |_| {}),
-            // Its pull secret is for the mirror only, which the installer's container cannot use.
-            "14-mirror-registry" => bundled(&world.sandbox, &read(flags(&[OWN_NETWORK])), |_| {}),
+            "14-mirror-registry" => read(flags(&[OWN_NETWORK])),
             "16-workload-identity" => read(workload_identity(&world.sandbox)),
             "17-okd-one-plus-one" => read(flags(&[OKD])),
             _ => plain,

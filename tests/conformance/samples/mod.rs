@@ -9,6 +9,7 @@ mod prices;
 mod recorded;
 mod schemas;
 mod signatures;
+mod stack_hub;
 
 use std::path::PathBuf;
 

@@ -3,7 +3,7 @@
 use secrecy::SecretString;
 use serde_json::{Value, json};
 
-use super::{Arm, ResourceId, version::AUTHORIZATION};
+use super::{Ability, Api, Arm, ResourceId};
 use crate::{Precondition, Result, wire};
 
 const KIND: &str = "Microsoft.Authorization/roleAssignments";
@@ -20,7 +20,7 @@ pub struct RoleAssignment {
 
 impl Arm {
     pub async fn storage_key(&self, account: &ResourceId) -> Result<SecretString> {
-        let reply = self.post(&account.join("listKeys"), super::version::STORAGE, None).await?;
+        let reply = self.post(&account.join("listKeys"), Api::Storage, None).await?;
         let key = wire::text(&reply.body, "/keys/0/value").map(SecretString::from);
         key.ok_or_else(|| crate::Error::unexpected("The storage account has no key."))
     }
@@ -31,7 +31,11 @@ impl Arm {
         scope: &ResourceId,
         name: &str,
     ) -> Result<Option<RoleAssignment>> {
-        self.get(&scope.resource(KIND, name), AUTHORIZATION).await?.as_ref().map(read).transpose()
+        self.get(&scope.resource(KIND, name), Api::Authorization)
+            .await?
+            .as_ref()
+            .map(read)
+            .transpose()
     }
 
     /// `false` if the same grant exists under another name, which is then not ours to delete.
@@ -49,10 +53,15 @@ impl Arm {
         ];
         let properties: Value = properties
             .into_iter()
+            .take(if self.cloud.has(Ability::RoleDetails) { 4 } else { 2 })
             .filter_map(|(key, value)| Some((key, value?.as_str())))
             .collect();
         match self
-            .write(&scope.resource(KIND, name), AUTHORIZATION, &json!({"properties": properties}))
+            .write(
+                &scope.resource(KIND, name),
+                Api::Authorization,
+                &json!({"properties": properties}),
+            )
             .await
         {
             Err(error) if error.has_code("RoleAssignmentExists") => Ok(false),
@@ -67,7 +76,7 @@ impl Arm {
         actions: &[&'a str],
     ) -> Result<Vec<&'a str>> {
         let list = scope.collection("Microsoft.Authorization/permissions");
-        let entries = self.list(&list, AUTHORIZATION, None).await?;
+        let entries = self.list(&list, Api::Authorization, None).await?;
         let lists = |entry: &Value, key: &str, action: &str| {
             let patterns = entry.get(key).and_then(Value::as_array).into_iter().flatten();
             let mut patterns = patterns.filter_map(Value::as_str);
@@ -83,7 +92,7 @@ impl Arm {
 
     /// Succeeds if it is absent.
     pub async fn delete_role_assignment(&self, scope: &ResourceId, name: &str) -> Result<()> {
-        self.delete(&scope.resource(KIND, name), AUTHORIZATION, Precondition::Always)
+        self.delete(&scope.resource(KIND, name), Api::Authorization, Precondition::Always)
             .await
             .map(drop)
     }

@@ -1,10 +1,11 @@
 //! Managed Run Command: a script that is a resource of its machine, and takes protected parameters.
+//! In a cloud without it, the machine's script extension stands in.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Arm, Provisioning, ResourceId, present, version::COMPUTE};
+use super::{Ability, Api, Arm, Provisioning, ResourceId, present};
 use crate::{Precondition, Result, scrub, wire};
 
 /// It has no `Debug`, because it holds secrets.
@@ -31,6 +32,9 @@ impl Arm {
     /// `id` is below a VM or an instance of a scale set. A name must not be used twice: Linux's
     /// handler may take the second command for one that it has run.
     pub async fn begin_command(&self, id: &ResourceId, command: NewCommand<'_>) -> Result<()> {
+        if !self.cloud.has(Ability::RunCommand) {
+            return self.begin_by_extension(id, &command).await;
+        }
         let named = |(name, value): &(String, String)| json!({"name": name, "value": value});
         let properties = json!({
             "source": {"script": command.script},
@@ -39,12 +43,15 @@ impl Arm {
             "timeoutInSeconds": command.timeout.as_secs(),
         });
         let body = json!({"location": command.region, "properties": properties});
-        self.put(id, COMPUTE, &body, Precondition::Always).await.map(drop)
+        self.put(id, Api::Compute, &body, Precondition::Always).await.map(drop)
     }
 
     /// `None` if it is absent.
     pub async fn command(&self, id: &ResourceId) -> Result<Option<CommandView>> {
-        let url = self.url(id, COMPUTE, &[("$expand", "instanceView")])?;
+        if !self.cloud.has(Ability::RunCommand) {
+            return self.command_by_extension(id).await;
+        }
+        let url = self.url(id, Api::Compute, &[("$expand", "instanceView")])?;
         Ok(present(self.read(&url).await)?.map(|reply| read(&reply.body)))
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use secrecy::ExposeSecret;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Arm, ResourceId, present, quoted, version};
-use crate::{Result, download, scrub, wire};
+use super::{Ability, Api, Arm, ResourceId, present, quoted};
+use crate::{BlobAuth, Container, Result, SasPermission, blob_url, download, scrub, wire};
 
 const ULTRA: &str = "UltraSSDAvailable";
 const SERIAL_LOG_BYTES: usize = 1 << 20;
@@ -28,7 +29,7 @@ impl Offers {
 }
 
 /// A VM size, as one subscription may use it in one region.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sku {
     pub name: String,
     /// The name of its quota.
@@ -93,11 +94,20 @@ impl InstanceView {
 
 impl Arm {
     pub async fn offers(&self, subscription: &str, region: &str) -> Result<Offers> {
+        if !self.cloud.has(Ability::SizeCatalog) {
+            let place = ResourceId::subscription(subscription)
+                .resource("Microsoft.Compute/locations", region);
+            let sizes = self.list(&place.join("vmSizes"), Api::Compute, None).await?;
+            return Ok(Offers {
+                sizes: sizes.iter().filter_map(read_size).collect(),
+                ..Offers::default()
+            });
+        }
         let skus = ResourceId::subscription(subscription).collection("Microsoft.Compute/skus");
         let filter = format!("location eq {}", quoted(region));
         // As one tree, the list takes ten times the memory of its text.
         let skus: Vec<Box<RawValue>> =
-            self.list_with(&skus, version::SKUS, &[("$filter", &filter)]).await?;
+            self.list_with(&skus, Api::Skus, &[("$filter", &filter)]).await?;
         let mut offers = Offers::default();
         for sku in skus {
             let sku: Value = wire::json(sku.get().as_bytes(), "A size")?;
@@ -117,21 +127,41 @@ impl Arm {
 
     /// `machine` is a VM or an instance of a scale set.
     pub async fn instance_view(&self, machine: &ResourceId) -> Result<Option<InstanceView>> {
-        Ok(self.get(&machine.join("instanceView"), version::COMPUTE).await?.as_ref().map(read_view))
+        Ok(self.get(&machine.join("instanceView"), Api::Compute).await?.as_ref().map(read_view))
     }
 
     /// The end of the boot log, without signatures. `None` if the machine or its log is absent.
     pub async fn serial_log(&self, machine: &ResourceId) -> Result<Option<String>> {
-        let links = present(
-            self.post(&machine.join("retrieveBootDiagnosticsData"), version::COMPUTE, None).await,
-        )?;
-        let Some(url) = links.and_then(|links| wire::text(&links.body, "/serialConsoleLogBlobUri"))
-        else {
+        let Some(url) = present(self.serial_log_url(machine).await)?.flatten() else {
             return Ok(None);
         };
-        let log = present(download(&url, SERIAL_LOG_BYTES, self.cloud, &self.seams).await)?;
+        let log = present(download(&url, SERIAL_LOG_BYTES, &self.cloud, &self.seams).await)?;
         // The log is a page blob, padded with zeros.
         Ok(log.map(|log| scrub(String::from_utf8_lossy(&log).trim_end_matches('\0'))))
+    }
+
+    /// Without managed diagnostics, the log is in an account of the machine's own group.
+    async fn serial_log_url(&self, machine: &ResourceId) -> Result<Option<String>> {
+        if self.cloud.has(Ability::ManagedBootDiagnostics) {
+            let action = machine.join("retrieveBootDiagnosticsData");
+            let links = self.post(&action, Api::Compute, None).await?;
+            return Ok(wire::text(&links.body, "/serialConsoleLogBlobUri"));
+        }
+        let view = self.get(&machine.join("instanceView"), Api::Compute).await?.unwrap_or_default();
+        let url = wire::text(&view, "/bootDiagnostics/serialConsoleLogBlobUri").unwrap_or_default();
+        let place = || {
+            let (host, path) = url.split_once("://")?.1.split_once('/')?;
+            Some((host.split('.').next()?, path.split_once('/')?))
+        };
+        let Some((account, (container, blob))) = place() else { return Ok(None) };
+        let group = ResourceId::new(&Vec::from_iter(machine.segments().take(4)).join("/"));
+        let key =
+            self.storage_key(&group.resource("Microsoft.Storage/storageAccounts", account)).await?;
+        let auth = BlobAuth::SharedKey { account: account.to_owned(), key };
+        let container =
+            Container::new(&blob_url(&self.cloud, account)?, container, auth, &self.seams)?;
+        let signed = container.sign(blob, SasPermission::Read, std::time::Duration::from_mins(5));
+        Ok(Some(signed.await?.expose_secret().to_owned()))
     }
 }
 
@@ -151,6 +181,18 @@ fn items(list: &Value) -> &[Value] {
 fn capabilities(of: &Value) -> BTreeMap<String, String> {
     let capability = |found: &Value| Some((text(&found["name"])?, text(&found["value"])?));
     items(&of["capabilities"]).iter().filter_map(capability).collect()
+}
+
+/// The older list says only how large a size is.
+fn read_size(size: &Value) -> Option<Sku> {
+    let numbers = [
+        ("vCPUs", size["numberOfCores"].as_f64()),
+        ("MemoryGB", size["memoryInMB"].as_f64().map(|megabytes| megabytes / 1024.0)),
+        ("MaxDataDiskCount", size["maxDataDiskCount"].as_f64()),
+    ];
+    let known =
+        numbers.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?.to_string())));
+    Some(Sku { name: text(&size["name"])?, capabilities: known.collect(), ..Sku::default() })
 }
 
 fn read_sku(sku: &Value, region: &str) -> Option<Sku> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Arm, ResourceId, present, version::CONTAINER_GROUPS};
+use super::{Api, Arm, ResourceId, present};
 use crate::{Result, scrub, wire};
 
 const LOG_LINES: &str = "200";
@@ -29,7 +29,7 @@ impl Arm {
         &self,
         container_group: &ResourceId,
     ) -> Result<Option<ContainerState>> {
-        Ok(self.get(container_group, CONTAINER_GROUPS).await?.as_ref().map(read_state))
+        Ok(self.get(container_group, Api::ContainerGroups).await?.as_ref().map(read_state))
     }
 
     /// The last lines of a container's output, without signatures. `None` if it is absent.
@@ -39,8 +39,9 @@ impl Arm {
         container: &str,
     ) -> Result<Option<String>> {
         let logs = container_group.child("containers", container).join("logs");
-        let reply =
-            present(self.read(&self.url(&logs, CONTAINER_GROUPS, &[("tail", LOG_LINES)])?).await)?;
+        let reply = present(
+            self.read(&self.url(&logs, Api::ContainerGroups, &[("tail", LOG_LINES)])?).await,
+        )?;
         Ok(reply.map(|reply| scrub(&wire::text(&reply.body, "/content").unwrap_or_default())))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::{Arm, Deletion, ResourceId, version::RESOURCES};
+use super::{Api, Arm, Deletion, ResourceId};
 use crate::{Error, Precondition, Result, wire};
 
 const KIND: &str = "Microsoft.Resources/deployments";
@@ -56,7 +56,11 @@ impl Arm {
         scope: &ResourceId,
         name: &str,
     ) -> Result<Option<DeploymentState>> {
-        self.get(&scope.resource(KIND, name), RESOURCES).await?.as_ref().map(read_state).transpose()
+        self.get(&scope.resource(KIND, name), Api::Resources)
+            .await?
+            .as_ref()
+            .map(read_state)
+            .transpose()
     }
 
     /// Starts an incremental deployment in a group; a finished one of this name runs again. Succeeds
@@ -69,7 +73,7 @@ impl Arm {
         parameters: &Value,
     ) -> Result<()> {
         let body = json!({"properties": {"mode": "Incremental", "template": template, "parameters": parameters}});
-        match self.write(&group.resource(KIND, name), RESOURCES, &body).await {
+        match self.write(&group.resource(KIND, name), Api::Resources, &body).await {
             Err(error) if !error.has_code("DeploymentActive") => Err(error),
             _ => Ok(()),
         }
@@ -77,7 +81,7 @@ impl Arm {
 
     /// Succeeds if there is nothing left to cancel. What the deployment has made stays.
     pub async fn cancel_deployment(&self, scope: &ResourceId, name: &str) -> Result<()> {
-        match self.post(&scope.resource(KIND, name).join("cancel"), RESOURCES, None).await {
+        match self.post(&scope.resource(KIND, name).join("cancel"), Api::Resources, None).await {
             Err(error) if !error.is_absent() && !error.has_code("DeploymentCannotBeCancelled") => {
                 Err(error)
             }
@@ -89,7 +93,7 @@ impl Arm {
         let read = |found| {
             Ok(Deployment { name: wire::required(found, "/name")?, state: read_state(found)? })
         };
-        self.list(&scope.collection(KIND), RESOURCES, None).await?.iter().map(read).collect()
+        self.list(&scope.collection(KIND), Api::Resources, None).await?.iter().map(read).collect()
     }
 
     /// Which resources failed, and why.
@@ -99,13 +103,13 @@ impl Arm {
         name: &str,
     ) -> Result<Vec<FailedOperation>> {
         let operations =
-            self.list(&scope.resource(KIND, name).join("operations"), RESOURCES, None).await?;
+            self.list(&scope.resource(KIND, name).join("operations"), Api::Resources, None).await?;
         Ok(operations.iter().filter_map(read_failure).collect())
     }
 
     /// Removes the entry from the history, and none of its resources.
     pub async fn delete_deployment(&self, scope: &ResourceId, name: &str) -> Result<Deletion> {
-        self.delete(&scope.resource(KIND, name), RESOURCES, Precondition::Always).await
+        self.delete(&scope.resource(KIND, name), Api::Resources, Precondition::Always).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Arm, Deletion, ResourceId, version};
+use super::{Api, Arm, Deletion, ResourceId};
 use crate::{Error, Etag, Precondition, Result, wire};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub enum RecordData {
 
 /// The two kinds of zone spell the same properties differently.
 struct Spelling {
-    version: &'static str,
+    api: Api,
     ttl: &'static str,
     a: &'static str,
     aaaa: &'static str,
@@ -35,14 +35,14 @@ struct Spelling {
 }
 
 const PUBLIC: Spelling = Spelling {
-    version: version::DNS,
+    api: Api::Dns,
     ttl: "TTL",
     a: "ARecords",
     aaaa: "AAAARecords",
     cname: "CNAMERecord",
 };
 const PRIVATE: Spelling = Spelling {
-    version: version::PRIVATE_DNS,
+    api: Api::PrivateDns,
     ttl: "ttl",
     a: "aRecords",
     aaaa: "aaaaRecords",
@@ -50,18 +50,18 @@ const PRIVATE: Spelling = Spelling {
 };
 
 fn spelling(id: &ResourceId) -> &'static Spelling {
-    if version::of(id) == Ok(version::PRIVATE_DNS) { &PRIVATE } else { &PUBLIC }
+    if id.api() == Ok(Api::PrivateDns) { &PRIVATE } else { &PUBLIC }
 }
 
 impl Arm {
     /// `id` is like `zone.child("A", "api.demo")`.
     pub async fn record_set(&self, id: &ResourceId) -> Result<Option<RecordSet>> {
-        self.get(id, spelling(id).version).await?.as_ref().map(read).transpose()
+        self.get(id, spelling(id).api).await?.as_ref().map(read).transpose()
     }
 
     /// All of a zone's sets of one type, such as `A`.
     pub async fn record_sets(&self, zone: &ResourceId, kind: &str) -> Result<Vec<RecordSet>> {
-        let sets = self.list(&zone.join(kind), spelling(zone).version, None).await?;
+        let sets = self.list(&zone.join(kind), spelling(zone).api, None).await?;
         sets.iter().map(read).collect()
     }
 
@@ -85,7 +85,7 @@ impl Arm {
         };
         let body =
             json!({"properties": {spelling.ttl: ttl_seconds, key: records, "metadata": metadata}});
-        self.put(id, spelling.version, &body, condition)
+        self.put(id, spelling.api, &body, condition)
             .await?
             .map(|reply| read(&reply.body))
             .transpose()
@@ -94,7 +94,7 @@ impl Arm {
     /// Deletes the set as it was seen. `false` if it has changed since.
     pub async fn delete_record_set(&self, seen: &RecordSet) -> Result<bool> {
         let deletion = self
-            .delete(&seen.id, spelling(&seen.id).version, Precondition::Matches(seen.etag.clone()))
+            .delete(&seen.id, spelling(&seen.id).api, Precondition::Matches(seen.etag.clone()))
             .await?;
         Ok(deletion != Deletion::ConditionFailed)
     }

@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Arm, ResourceId, version};
+use super::{Api, Arm, ResourceId};
 use crate::{Result, wire};
-
-const MARKETPLACE_ORDERING: &str = "2021-01-01";
 
 /// One version of a marketplace image.
 #[derive(Clone, Debug)]
@@ -38,14 +36,14 @@ impl Arm {
         let mut name = wanted.to_owned();
         if wanted.eq_ignore_ascii_case("latest") {
             // This list is a bare array, in the order of its names as text.
-            let listed = self.get(&versions, version::COMPUTE).await?.unwrap_or_default();
+            let listed = self.get(&versions, Api::Compute).await?.unwrap_or_default();
             let names = wire::items(&listed, "").filter_map(|it| wire::text(it, "/name"));
             let numbers =
                 |name: &String| Vec::from_iter(name.split('.').map(|it| it.parse::<u64>().ok()));
             let Some(latest) = names.max_by_key(numbers) else { return Ok(None) };
             name = latest;
         }
-        Ok(self.get(&versions.join(&name), version::COMPUTE).await?.as_ref().map(read_image))
+        Ok(self.get(&versions.join(&name), Api::Compute).await?.as_ref().map(read_image))
     }
 
     /// Only a 404 counts as no, because a list may leave out versions that can still be installed.
@@ -62,7 +60,7 @@ impl Arm {
             .child("artifacttypes", "vmextension")
             .child("types", kind)
             .join("versions");
-        Ok(self.get(&versions, version::COMPUTE).await?.is_some())
+        Ok(self.get(&versions, Api::Compute).await?.is_some())
     }
 
     pub async fn has_accepted_terms(&self, subscription: &str, plan: &[String; 3]) -> Result<bool> {
@@ -73,7 +71,7 @@ impl Arm {
             .child("offers", product)
             .child("plans", name)
             .child("agreements", "current");
-        let agreement = self.get(&agreement, MARKETPLACE_ORDERING).await?.unwrap_or_default();
+        let agreement = self.get(&agreement, Api::MarketplaceTerms).await?.unwrap_or_default();
         Ok(agreement.pointer("/properties/accepted") == Some(&Value::Bool(true)))
     }
 
@@ -88,14 +86,14 @@ impl Arm {
             .resource("Microsoft.Network/locations", region)
             .join("CheckDnsNameAvailability");
         let reply =
-            self.read(&self.url(&check, version::NETWORK, &[("domainNameLabel", label)])?).await?;
+            self.read(&self.url(&check, Api::Network, &[("domainNameLabel", label)])?).await?;
         Ok(reply.body.get("available") != Some(&Value::Bool(false)))
     }
 
     pub async fn count_galleries(&self, subscription: &str, region: &str) -> Result<usize> {
         let galleries =
             ResourceId::subscription(subscription).collection("Microsoft.Compute/galleries");
-        let galleries = self.list(&galleries, version::GALLERIES, None).await?;
+        let galleries = self.list(&galleries, Api::Galleries, None).await?;
         let regions = galleries.iter().filter_map(|it| wire::text(it, "/location"));
         Ok(regions.filter(|found| found.eq_ignore_ascii_case(region)).count())
     }
@@ -104,7 +102,7 @@ impl Arm {
     pub async fn count_role_assignments(&self, subscription: &str) -> Result<usize> {
         let all = ResourceId::subscription(subscription)
             .collection("Microsoft.Authorization/roleAssignments");
-        let all = self.list(&all, version::AUTHORIZATION, None).await?;
+        let all = self.list(&all, Api::Authorization, None).await?;
         let scopes = all.iter().filter_map(|it| wire::text(it, "/properties/scope"));
         Ok(scopes.filter(|scope| scope.to_lowercase().starts_with("/subscriptions/")).count())
     }

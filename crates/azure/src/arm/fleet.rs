@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::version::COMPUTE;
+use super::Api;
 use super::{Arm, Operation, Provisioning, ResourceId, compute, present};
 use crate::{Result, wire};
 
@@ -41,7 +41,8 @@ impl Arm {
 
     /// Posts `start` or `deallocate` to a VM, or to a scale set for all its instances.
     pub async fn switch(&self, id: &ResourceId, action: &str) -> Result<Option<Operation>> {
-        Ok(present(self.post(&id.join(action), COMPUTE, None).await)?.and_then(|it| it.operation))
+        Ok(present(self.post(&id.join(action), Api::Compute, None).await)?
+            .and_then(|it| it.operation))
     }
 
     /// Lowers the set's capacity by as many.
@@ -51,11 +52,11 @@ impl Arm {
         instances: &[&ResourceId],
     ) -> Result<Option<Operation>> {
         let body = json!({ "instanceIds": Vec::from_iter(instances.iter().map(|id| id.name())) });
-        Ok(self.post(&scale_set.join("delete"), COMPUTE, Some(&body)).await?.operation)
+        Ok(self.post(&scale_set.join("delete"), Api::Compute, Some(&body)).await?.operation)
     }
 
     async fn listed(&self, all: &ResourceId, query: &[(&str, &str)]) -> Result<Vec<Machine>> {
-        self.list_with(all, COMPUTE, query).await?.iter().map(read).collect()
+        self.list_with(all, Api::Compute, query).await?.iter().map(read).collect()
     }
 }
 

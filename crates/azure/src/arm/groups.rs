@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Arm, Deletion, ResourceId, quoted, version::RESOURCES};
+use super::{Ability, Api, Arm, Deletion, ResourceId, quoted};
 use crate::{Precondition, Result, wire};
 
 /// These skip their graceful shutdown.
@@ -26,7 +26,7 @@ pub struct Resource {
 
 impl Arm {
     pub async fn group(&self, group: &ResourceId) -> Result<Option<Group>> {
-        self.get(group, RESOURCES).await?.as_ref().map(read_group).transpose()
+        self.get(group, Api::Resources).await?.as_ref().map(read_group).transpose()
     }
 
     /// On a group that exists, this replaces its tags: read it first.
@@ -37,21 +37,24 @@ impl Arm {
         tags: &BTreeMap<String, String>,
     ) -> Result<Group> {
         read_group(
-            &self.write(group, RESOURCES, &json!({"location": region, "tags": tags})).await?.body,
+            &self
+                .write(group, Api::Resources, &json!({"location": region, "tags": tags}))
+                .await?
+                .body,
         )
     }
 
     pub async fn begin_delete_group(&self, group: &ResourceId) -> Result<Deletion> {
-        self.delete_at(
-            &self.url(group, RESOURCES, &[("forceDeletionTypes", FORCED)])?,
-            &Precondition::Always,
-        )
-        .await
+        // A cloud whose API is too old for `deleteOption` lacks this too.
+        let forced =
+            self.cloud.has(Ability::DeleteOption).then_some(("forceDeletionTypes", FORCED));
+        let url = self.url(group, Api::Resources, forced.as_slice())?;
+        self.delete_at(&url, &Precondition::Always).await
     }
 
     /// ARM lists only top-level resources, and from an index that can lag behind.
     pub async fn resources_in(&self, group: &ResourceId) -> Result<Vec<Resource>> {
-        self.list(&group.join("resources"), RESOURCES, None)
+        self.list(&group.join("resources"), Api::Resources, None)
             .await?
             .iter()
             .map(read_resource)
@@ -60,7 +63,7 @@ impl Arm {
 
     pub async fn groups(&self, subscription: &str) -> Result<Vec<Group>> {
         let groups = ResourceId::subscription(subscription).join("resourceGroups");
-        self.list(&groups, RESOURCES, None).await?.iter().map(read_group).collect()
+        self.list(&groups, Api::Resources, None).await?.iter().map(read_group).collect()
     }
 
     /// Resources that have the tag, with any value. ARM leaves their tags out of such a listing.
@@ -69,7 +72,7 @@ impl Arm {
             ResourceId::subscription(subscription).join("resources"),
             format!("tagName eq {}", quoted(tag)),
         );
-        self.list(&all, RESOURCES, Some(&filter)).await?.iter().map(read_resource).collect()
+        self.list(&all, Api::Resources, Some(&filter)).await?.iter().map(read_resource).collect()
     }
 }
 

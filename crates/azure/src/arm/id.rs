@@ -66,6 +66,14 @@ impl ResourceId {
         kind
     }
 
+    /// Of a resource, a group or a subscription.
+    pub fn api(&self) -> crate::Result<crate::Api> {
+        let Some(kind) = self.kind() else { return Ok(crate::Api::Resources) };
+        crate::Api::of_kind(&kind).ok_or_else(|| {
+            crate::Error::invalid(format!("Touchpaper does not manage resources of type {kind}."))
+        })
+    }
+
     pub(super) fn segments(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }

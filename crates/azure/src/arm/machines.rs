@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{Arm, Operation, ResourceId, version::COMPUTE};
+use super::{Api, Arm, Operation, ResourceId};
 use crate::{Error, Etag, Precondition, Result, scrub, wire};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ impl Arm {
                 etag: wire::text(&set, "/etag"),
             })
         };
-        self.get(id, COMPUTE).await?.map(read).transpose()
+        self.get(id, Api::Compute).await?.map(read).transpose()
     }
 
     pub async fn instances(&self, scale_set: &ResourceId) -> Result<Vec<Instance>> {
@@ -70,7 +70,7 @@ impl Arm {
                 state: Provisioning::of(found),
             })
         };
-        self.list(&scale_set.join("virtualMachines"), COMPUTE, None)
+        self.list(&scale_set.join("virtualMachines"), Api::Compute, None)
             .await?
             .iter()
             .map(read)
@@ -88,7 +88,7 @@ impl Arm {
             .etag
             .clone()
             .map_or(Precondition::Always, |etag| Precondition::Matches(Etag(etag)));
-        let url = self.url(id, COMPUTE, &[])?;
+        let url = self.url(id, Api::Compute, &[])?;
         Ok(self.send(Method::PATCH, &url, Some(body), &condition).await?.operation)
     }
 
@@ -100,7 +100,7 @@ impl Arm {
     ) -> Result<Option<Operation>> {
         let body =
             json!({ "instanceIds": Vec::from_iter(instances.iter().map(|it| it.id.name())) });
-        Ok(self.post(&scale_set.join("manualupgrade"), COMPUTE, Some(&body)).await?.operation)
+        Ok(self.post(&scale_set.join("manualupgrade"), Api::Compute, Some(&body)).await?.operation)
     }
 
     /// `machine` is a Linux VM or an instance of a scale set. It runs one command at a time, and
@@ -108,7 +108,7 @@ impl Arm {
     pub async fn start_command(&self, machine: &ResourceId, script: &str) -> Result<Operation> {
         let body =
             json!({ "commandId": "RunShellScript", "script": Vec::from_iter(script.lines()) });
-        let reply = self.post(&machine.join("runCommand"), COMPUTE, Some(&body)).await?;
+        let reply = self.post(&machine.join("runCommand"), Api::Compute, Some(&body)).await?;
         reply
             .operation
             .ok_or_else(|| Error::unexpected("Azure gave no address for the command's result."))

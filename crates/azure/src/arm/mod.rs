@@ -8,6 +8,7 @@ mod containers;
 mod deployments;
 mod dns;
 mod entitlements;
+mod extension_commands;
 mod fleet;
 mod groups;
 mod id;
@@ -16,7 +17,6 @@ mod operation;
 mod repair;
 mod subscription;
 mod tags;
-pub mod version;
 
 use std::sync::Arc;
 
@@ -38,11 +38,11 @@ pub use groups::{Group, Resource};
 pub use id::ResourceId;
 pub use machines::{Instance, Provisioning, ScaleSet, command_output};
 pub use operation::{Operation, Progress, Reply};
-pub use subscription::{Subnet, Usage};
+pub use subscription::{Provider, Subnet, Usage};
 pub use tags::TagChange;
 
 use crate::{
-    Cloud, Credential, Error, Precondition, Result, Seams,
+    Ability, Api, Cloud, Credential, Error, Precondition, Result, Seams,
     seams::{describe, succeeded},
     wire,
 };
@@ -51,7 +51,7 @@ const MAX_PAGES: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Arm {
-    cloud: &'static Cloud,
+    cloud: Cloud,
     credential: Credential,
     seams: Seams,
     allowance: Arc<allowance::Allowance>,
@@ -66,8 +66,8 @@ pub enum Deletion {
 }
 
 impl Arm {
-    pub fn new(cloud: &'static Cloud, credential: Credential, seams: &Seams) -> Self {
-        Self { cloud, credential, seams: seams.clone(), allowance: Arc::default() }
+    pub fn new(cloud: &Cloud, credential: Credential, seams: &Seams) -> Self {
+        Self { cloud: cloud.clone(), credential, seams: seams.clone(), allowance: Arc::default() }
     }
 
     /// Whether ARM's buckets hold enough for another turn, beside those under way. The last of
@@ -78,25 +78,25 @@ impl Arm {
     }
 
     /// `None` only if Azure confirms that the resource is absent.
-    pub async fn get(&self, id: &ResourceId, version: &str) -> Result<Option<Value>> {
-        Ok(present(self.read(&self.url(id, version, &[])?).await)?.map(|reply| reply.body))
+    pub async fn get(&self, id: &ResourceId, api: Api) -> Result<Option<Value>> {
+        Ok(present(self.read(&self.url(id, api, &[])?).await)?.map(|reply| reply.body))
     }
 
     /// Every page. An absent parent is an error, for which `is_absent` is true.
     pub async fn list(
         &self,
         collection: &ResourceId,
-        version: &str,
+        api: Api,
         filter: Option<&str>,
     ) -> Result<Vec<Value>> {
         let filter = filter.map(|filter| ("$filter", filter));
-        self.list_with(collection, version, filter.as_slice()).await
+        self.list_with(collection, api, filter.as_slice()).await
     }
 
     async fn list_with<T: DeserializeOwned>(
         &self,
         collection: &ResourceId,
-        version: &str,
+        api: Api,
         query: &[(&str, &str)],
     ) -> Result<Vec<T>> {
         #[derive(serde::Deserialize)]
@@ -105,7 +105,7 @@ impl Arm {
             value: Vec<T>,
             next_link: Option<String>,
         }
-        let mut url = self.url(collection, version, query)?;
+        let mut url = self.url(collection, api, query)?;
         let mut found = Vec::new();
         for _ in 0..MAX_PAGES {
             let (reply, call) =
@@ -126,32 +126,27 @@ impl Arm {
     pub async fn put(
         &self,
         id: &ResourceId,
-        version: &str,
+        api: Api,
         body: &Value,
         condition: Precondition,
     ) -> Result<Option<Reply>> {
-        match self.send(Method::PUT, &self.url(id, version, &[])?, Some(body), &condition).await {
+        match self.send(Method::PUT, &self.url(id, api, &[])?, Some(body), &condition).await {
             Err(error) if condition_failed(&error, &condition) => Ok(None),
             reply => reply.map(Some),
         }
     }
 
-    pub async fn post(
-        &self,
-        action: &ResourceId,
-        version: &str,
-        body: Option<&Value>,
-    ) -> Result<Reply> {
-        self.send(Method::POST, &self.url(action, version, &[])?, body, &Precondition::Always).await
+    pub async fn post(&self, action: &ResourceId, api: Api, body: Option<&Value>) -> Result<Reply> {
+        self.send(Method::POST, &self.url(action, api, &[])?, body, &Precondition::Always).await
     }
 
     pub async fn delete(
         &self,
         id: &ResourceId,
-        version: &str,
+        api: Api,
         condition: Precondition,
     ) -> Result<Deletion> {
-        self.delete_at(&self.url(id, version, &[])?, &condition).await
+        self.delete_at(&self.url(id, api, &[])?, &condition).await
     }
 
     async fn delete_at(&self, url: &Url, condition: &Precondition) -> Result<Deletion> {
@@ -165,9 +160,8 @@ impl Arm {
         }
     }
 
-    async fn write(&self, id: &ResourceId, version: &str, body: &Value) -> Result<Reply> {
-        self.send(Method::PUT, &self.url(id, version, &[])?, Some(body), &Precondition::Always)
-            .await
+    async fn write(&self, id: &ResourceId, api: Api, body: &Value) -> Result<Reply> {
+        self.send(Method::PUT, &self.url(id, api, &[])?, Some(body), &Precondition::Always).await
     }
 
     async fn read(&self, url: &Url) -> Result<Reply> {
@@ -175,10 +169,16 @@ impl Arm {
     }
 
     fn origin(&self) -> Result<Url> {
-        wire::parse_url(&format!("https://{}/", self.cloud.arm_host), "ARM's address")
+        wire::parse_url(&format!("https://{}/", self.cloud.arm_host()), "ARM's address")
     }
 
-    fn url(&self, id: &ResourceId, version: &str, query: &[(&str, &str)]) -> Result<Url> {
+    fn url(&self, id: &ResourceId, api: Api, query: &[(&str, &str)]) -> Result<Url> {
+        let version = api.version(self.cloud.name).ok_or_else(|| {
+            Error::invalid(format!(
+                "There is no API for {id} in {}.",
+                self.cloud.name.profile().title
+            ))
+        })?;
         let mut url = wire::below(&self.origin()?, id.segments())?;
         url.query_pairs_mut().append_pair("api-version", version).extend_pairs(query);
         Ok(url)
@@ -208,7 +208,7 @@ impl Arm {
             let elsewhere = url.origin().ascii_serialization();
             return Err(Error::unexpected(format!(
                 "Refused to follow a link to {elsewhere}, which is not ARM in {}.",
-                self.cloud.name
+                self.cloud
             )));
         }
         let headers = [
@@ -225,8 +225,8 @@ impl Arm {
             body.map(Value::to_string).unwrap_or_default().into(),
         )?;
         let call = describe(&request);
-        let reply: Response<Bytes> =
-            self.credential.exchange(&self.cloud.arm_scope(), request, &self.seams).await?;
+        let scope = self.credential.arm_scope().await?;
+        let reply: Response<Bytes> = self.credential.exchange(&scope, request, &self.seams).await?;
         if let Some(subscription) =
             url.path().strip_prefix("/subscriptions/").and_then(|rest| rest.split('/').next())
         {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Arm, Instance, ResourceId, version::COMPUTE};
+use super::{Api, Arm, Instance, ResourceId};
 use crate::Result;
 
 impl Arm {
@@ -10,6 +10,6 @@ impl Arm {
     pub async fn reimage_instances(&self, set: &ResourceId, instances: &[Instance]) -> Result<()> {
         let body =
             json!({ "instanceIds": Vec::from_iter(instances.iter().map(|it| it.id.name())) });
-        self.post(&set.join("reimage"), COMPUTE, Some(&body)).await.map(drop)
+        self.post(&set.join("reimage"), Api::Compute, Some(&body)).await.map(drop)
     }
 }

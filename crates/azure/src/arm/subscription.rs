@@ -1,8 +1,10 @@
 //! What a subscription has room for: providers, quotas and existing subnets.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use super::{Arm, ResourceId, version};
+use super::{Api, Arm, ResourceId};
 use crate::{Error, Result, wire};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,24 +24,37 @@ pub struct Subnet {
     pub addresses_in_use: usize,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Provider {
+    pub is_registered: bool,
+    /// The API versions of each type, by its whole name in lower case.
+    pub versions: BTreeMap<String, Vec<String>>,
+}
+
 impl Arm {
-    /// `namespace` is like `Microsoft.Compute`.
-    pub async fn is_registered(&self, subscription: &str, namespace: &str) -> Result<bool> {
-        let provider = self
-            .get(
-                &ResourceId::subscription(subscription).child("providers", namespace),
-                version::RESOURCES,
-            )
-            .await?;
-        let state = provider.and_then(|provider| wire::text(&provider, "/registrationState"));
-        Ok(state.is_some_and(|state| state.eq_ignore_ascii_case("Registered")))
+    /// `namespace` is like `Microsoft.Compute`. `None` if the cloud has no such provider.
+    pub async fn provider(&self, subscription: &str, namespace: &str) -> Result<Option<Provider>> {
+        let id = ResourceId::subscription(subscription).child("providers", namespace);
+        let found = match self.get(&id, Api::Resources).await {
+            Err(error) if error.has_code("InvalidResourceNamespace") => None,
+            found => found?,
+        };
+        let versions = |kind: &Value| {
+            let name = format!("{namespace}/{}", wire::text(kind, "/resourceType")?);
+            Some((name.to_lowercase(), wire::texts(kind, "/apiVersions")))
+        };
+        Ok(found.map(|found| Provider {
+            is_registered: wire::text(&found, "/registrationState")
+                .is_some_and(|state| state.eq_ignore_ascii_case("Registered")),
+            versions: wire::items(&found, "/resourceTypes").filter_map(versions).collect(),
+        }))
     }
 
     /// Registration goes on after this returns.
     pub async fn register(&self, subscription: &str, namespace: &str) -> Result<()> {
         let action =
             ResourceId::subscription(subscription).child("providers", namespace).join("register");
-        self.post(&action, version::RESOURCES, None).await.map(drop)
+        self.post(&action, Api::Resources, None).await.map(drop)
     }
 
     /// The quotas of `Microsoft.Compute`, `Microsoft.Network` or `Microsoft.Storage` in a region.
@@ -52,7 +67,7 @@ impl Arm {
         let region = ResourceId::subscription(subscription)
             .child("providers", namespace)
             .child("locations", region);
-        self.list(&region.join("usages"), version::of(&region)?, None)
+        self.list(&region.join("usages"), region.api()?, None)
             .await?
             .iter()
             .map(read_usage)
@@ -60,7 +75,7 @@ impl Arm {
     }
 
     pub async fn subnet(&self, subnet: &ResourceId) -> Result<Option<Subnet>> {
-        Ok(self.get(subnet, version::NETWORK).await?.as_ref().map(read_subnet))
+        Ok(self.get(subnet, Api::Network).await?.as_ref().map(read_subnet))
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use http::Method;
 use serde_json::json;
 
-use super::version::RESOURCES;
-use super::{Arm, Operation, ResourceId};
+use super::Api;
+use super::{Ability, Arm, Operation, ResourceId};
 use crate::{Precondition, Result, wire};
 
 type Tags = BTreeMap<String, String>;
@@ -31,9 +31,17 @@ impl Arm {
         wanted: &Tags,
         unwanted: &[&str],
     ) -> Result<TagChange> {
-        let id = id.resource("Microsoft.Resources/tags", "default");
-        let Some(found) = self.get(&id, RESOURCES).await? else { return Ok(TagChange::Done) };
-        let present = wire::text_map(&found, "/properties/tags");
+        let has_api = self.cloud.has(Ability::TagsApi);
+        let (id, api, pointer) = match has_api {
+            true => (
+                id.resource("Microsoft.Resources/tags", "default"),
+                Api::Resources,
+                "/properties/tags",
+            ),
+            false => (id.clone(), id.api()?, "/tags"),
+        };
+        let Some(found) = self.get(&id, api).await? else { return Ok(TagChange::Done) };
+        let present = wire::text_map(&found, pointer);
         // Azure deletes a tag by its name and its value, and counts the tags after each call.
         let mut surplus = present.clone();
         surplus.retain(|name, _| {
@@ -41,13 +49,23 @@ impl Arm {
         });
         let mut missing = wanted.clone();
         missing.retain(|name, value| value_of(&present, name) != Some(value));
-        let (operation, tags) = match (surplus.is_empty(), missing.is_empty()) {
+        let change =
+            |operation, tags| json!({"operation": operation, "properties": {"tags": tags}});
+        let body = match (surplus.is_empty(), missing.is_empty()) {
             (true, true) => return Ok(TagChange::Done),
-            (true, false) => ("Merge", missing),
-            (false, _) => ("Delete", surplus),
+            // A PATCH of the resource itself replaces all its tags.
+            _ if !has_api => {
+                let mut all = present;
+                all.retain(|name, _| {
+                    !surplus.contains_key(name) && value_of(&missing, name).is_none()
+                });
+                all.extend(missing);
+                json!({"tags": all})
+            }
+            (true, false) => change("Merge", missing),
+            (false, _) => change("Delete", surplus),
         };
-        let body = json!({"operation": operation, "properties": {"tags": tags}});
-        let url = self.url(&id, RESOURCES, &[])?;
+        let url = self.url(&id, api, &[])?;
         match self.send(Method::PATCH, &url, Some(&body), &Precondition::Always).await {
             Ok(reply) => Ok(TagChange::Started(reply.operation)),
             Err(error) if error.has_code("Conflict") => Ok(TagChange::Busy),

@@ -64,9 +64,11 @@ async fn a_list_reads_every_page_but_not_for_ever() {
         |value: Value, next: &str| json_reply(200, json!({"value": value, "nextLink": next}));
     let next = "https://management.azure.com:443/more";
     let (client, _) = arm([page(json!([1]), next), page(json!([]), next), page(json!([2]), "")]);
-    assert_eq!(client.list(&group(), "v", None).await.unwrap(), [1, 2]);
+    assert_eq!(client.list(&group(), Api::Resources, None).await.unwrap(), [1, 2]);
     let (client, _) = arm((0..=MAX_PAGES).map(|_| page(json!([]), next)));
-    assert!(client.list(&group(), "v", None).await.unwrap_err().message().contains("pages"));
+    assert!(
+        client.list(&group(), Api::Resources, None).await.unwrap_err().message().contains("pages")
+    );
 }
 
 #[tokio::test]
@@ -210,13 +212,13 @@ async fn a_machine_gives_its_state_and_a_boot_log_without_signatures() {
 #[test]
 fn an_id_gives_the_version_of_its_innermost_kind() {
     let zone = group().resource("Microsoft.Network/privateDnsZones", "providers");
-    assert_eq!(version::of(&group()), Ok(version::RESOURCES));
-    assert_eq!(version::of(&zone.child("A", "api")), Ok(version::PRIVATE_DNS));
+    assert_eq!(group().api(), Ok(Api::Resources));
+    assert_eq!(zone.child("A", "api").api(), Ok(Api::PrivateDns));
     assert_eq!(
-        version::of(&zone.resource("Microsoft.Authorization/roleAssignments", "n")),
-        Ok(version::AUTHORIZATION)
+        zone.resource("Microsoft.Authorization/roleAssignments", "n").api(),
+        Ok(Api::Authorization)
     );
-    assert!(version::of(&group().resource("Microsoft.Sql/servers", "n")).is_err());
+    assert!(group().resource("Microsoft.Sql/servers", "n").api().is_err());
 }
 
 #[tokio::test]

@@ -43,7 +43,8 @@ impl BlobAuth {
         let key = SecretString::from(wire::required_field(connection, "AccountKey")?);
         decode(&key)?;
         let protocol = field("DefaultEndpointsProtocol").unwrap_or("https");
-        let suffix = field("EndpointSuffix").unwrap_or(Cloud::PUBLIC.storage_suffix);
+        let public = Cloud::PUBLIC;
+        let suffix = field("EndpointSuffix").unwrap_or(public.storage_suffix());
         let usual = format!("{protocol}://{account}.blob.{suffix}/");
         let url = wire::parse_url(field("BlobEndpoint").unwrap_or(&usual), "The blob endpoint")?;
         Ok((url, Self::SharedKey { account: account.to_owned(), key }))
@@ -54,6 +55,8 @@ impl BlobAuth {
 pub(super) struct Signer {
     pub auth: BlobAuth,
     pub seams: Seams,
+    /// In place of the SDK's own, which is the newest.
+    pub version: Option<&'static str>,
 }
 
 #[async_trait]
@@ -64,6 +67,9 @@ impl Sender for Signer {
         request
             .headers_mut()
             .extend(date.map(|date| (http::HeaderName::from_static("x-ms-date"), date)));
+        if let Some(version) = self.version {
+            request.headers_mut().insert("x-ms-version", HeaderValue::from_static(version));
+        }
         let reply = match &self.auth {
             BlobAuth::Token(credential) => credential.exchange(SCOPE, request, &self.seams).await?,
             BlobAuth::SharedKey { account, key } => {
@@ -80,7 +86,7 @@ impl Sender for Signer {
     }
 }
 
-fn decode(key: &SecretString) -> Result<Vec<u8>> {
+pub(super) fn decode(key: &SecretString) -> Result<Vec<u8>> {
     BASE64_STANDARD
         .decode(key.expose_secret())
         .map_err(|_| Error::invalid("The storage account's key is not base64."))

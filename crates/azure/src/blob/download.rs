@@ -13,7 +13,7 @@ pub async fn download(url: &str, limit: usize, cloud: &Cloud, seams: &Seams) -> 
     if url.scheme() != "https" || !cloud.serves_blobs_at(host) {
         return Err(Error::invalid(format!(
             "Refused to download from {host}: it is not Blob Storage over HTTPS in {}.",
-            cloud.name
+            cloud
         )));
     }
     // Blob Storage has no range for "the last bytes", so the first reply tells us the size.

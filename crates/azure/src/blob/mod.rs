@@ -25,7 +25,9 @@ pub use auth::BlobAuth;
 pub use download::download;
 pub use sas::{Sas, SasPermission, UserDelegationKey};
 
-use crate::{Error, Etag, Precondition, Result, Seams, network::MAX_REPLY_BYTES, sdk, wire};
+use crate::{
+    Api, Cloud, Error, Etag, Precondition, Result, Seams, network::MAX_REPLY_BYTES, sdk, wire,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blob {
@@ -74,13 +76,19 @@ impl Container {
             return Err(Error::invalid("The blob endpoint must use HTTPS to be sent a token."));
         }
         wire::below(account_url, [name])?;
-        let sender = auth::Signer { auth, seams: seams.clone() };
+        let sender = auth::Signer { auth, seams: seams.clone(), version: None };
         Ok(Self { account_url: account_url.clone(), name: name.to_owned(), sender })
     }
 
     pub fn from_connection_string(connection: &str, name: &str, seams: &Seams) -> Result<Self> {
         let (account_url, auth) = BlobAuth::from_connection_string(connection)?;
         Self::new(&account_url, name, auth, seams)
+    }
+
+    /// Speaks the version of the API that this cloud has.
+    pub fn in_cloud(mut self, cloud: &Cloud) -> Self {
+        self.sender.version = Api::Blobs.version(cloud.name);
+        self
     }
 
     /// A blob's address, without a signature.
@@ -196,20 +204,20 @@ impl Container {
         Ok(properties.and_then(|properties| copy_state(properties.headers())))
     }
 
-    /// A URL with a user delegation SAS, which needs `BlobAuth::Token`.
+    /// A URL with a SAS: of the account's key, or else a user delegation SAS.
     pub async fn sign(
         &self,
         name: &str,
         permission: SasPermission,
         lifetime: Duration,
     ) -> Result<SecretString> {
-        if !matches!(self.sender.auth, BlobAuth::Token(_)) {
-            return Err(Error::invalid(
-                "Signing a blob's URL needs an Entra identity, not an account key.",
-            ));
-        }
         let url = self.url(name)?;
         let (start, expiry) = sas::window(self.sender.seams.clock.now(), lifetime)?;
+        let (account, container) = (account(&self.account_url), self.name.as_str());
+        let sas = Sas { account, container, blob: name, permission, start, expiry };
+        if let BlobAuth::SharedKey { key, .. } = &self.sender.auth {
+            return Ok(format!("{url}?{}", sas.query_by_key(key)?).into());
+        }
         let wanted = KeyInfo { start: Some(start), expiry: Some(expiry), ..Default::default() };
         let options =
             BlobServiceClientOptions { client_options: self.options(), ..Default::default() };
@@ -217,14 +225,6 @@ impl Container {
             .map_err(failed)?;
         let key = service.get_user_delegation_key(wanted.try_into().map_err(failed)?, None).await;
         let key = key.and_then(|key| key.into_model()).map_err(failed)?;
-        let sas = Sas {
-            account: account(&self.account_url),
-            container: &self.name,
-            blob: name,
-            permission,
-            start,
-            expiry,
-        };
         Ok(format!("{url}?{}", sas.query(&key)?).into())
     }
 
@@ -247,6 +247,14 @@ impl Container {
         let options = BlobClientOptions { client_options: self.options(), ..Default::default() };
         BlobClient::new(self.url(name)?, None, Some(options)).map_err(failed)
     }
+}
+
+/// The blob endpoint of a storage account.
+pub fn blob_url(cloud: &Cloud, account: &str) -> Result<Url> {
+    if account.is_empty() || !account.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Err(Error::invalid(format!("{account:?} is not a storage account's name.")));
+    }
+    wire::parse_url(&cloud.blob_endpoint(account), "The blob endpoint")
 }
 
 fn listing(prefix: &str) -> BlobContainerClientListBlobsOptions<'static> {

@@ -14,7 +14,7 @@ use crate::{
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
 fn container(replies: impl IntoIterator<Item = Response<Bytes>>) -> (Container, Arc<Script>) {
-    let (script, url) = (Script::new(replies), Cloud::PUBLIC.blob_url("store").unwrap());
+    let (script, url) = (Script::new(replies), blob_url(&Cloud::PUBLIC, "store").unwrap());
     (Container::new(&url, "box", BlobAuth::Token(credential()), &script.seams()).unwrap(), script)
 }
 

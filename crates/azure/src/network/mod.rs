@@ -36,6 +36,8 @@ pub struct NetworkOptions {
     pub proxy: Option<Url>,
     /// Trust these authorities instead of the system's.
     pub only_roots_pem: Option<String>,
+    /// Trust these too, such as the private authority of a stamp.
+    pub more_roots_pem: Option<String>,
     /// Refuse to open any connection that would leave this machine.
     pub loopback_only: bool,
     /// Judges whether certificates are in date.
@@ -63,7 +65,7 @@ enum Route<'a> {
 
 impl Clients {
     fn build(options: &NetworkOptions) -> Result<Self, Failure> {
-        let tls = tls::for_services(options.only_roots_pem.as_deref(), &options.clock)?;
+        let tls = tls::for_services(options)?;
         let client = || builder(&tls);
         let outward = match &options.proxy {
             Some(proxy) => client().no_proxy().proxy(reqwest::Proxy::all(proxy.clone())?),
@@ -96,7 +98,7 @@ impl Network {
     /// for the first call.
     pub fn new(options: NetworkOptions) -> Result<Self> {
         let network = Self { options, clients: Arc::default() };
-        if network.options.only_roots_pem.is_some() {
+        if network.options.only_roots_pem.is_some() || network.options.more_roots_pem.is_some() {
             network.clients().map_err(Error::invalid)?;
         }
         Ok(network)

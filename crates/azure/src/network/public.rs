@@ -93,8 +93,13 @@ mod tests {
         let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         server.set_nonblocking(true).unwrap();
         let clock = std::sync::Arc::new(SystemClock);
-        let options =
-            NetworkOptions { proxy: None, only_roots_pem: None, loopback_only: true, clock };
+        let options = NetworkOptions {
+            proxy: None,
+            only_roots_pem: None,
+            more_roots_pem: None,
+            loopback_only: true,
+            clock,
+        };
         let request = http::Request::head(format!("https://{}/", server.local_addr().unwrap()));
         let request = request.extension(PublicOnly).body(bytes::Bytes::new()).unwrap();
         let error = Network::new(options).unwrap().send(request).await.unwrap_err();

@@ -99,6 +99,7 @@ fn options(authority: &Authority) -> NetworkOptions {
     NetworkOptions {
         proxy: None,
         only_roots_pem: Some(authority.pem()),
+        more_roots_pem: None,
         loopback_only: true,
         clock: TestClock::new(),
     }

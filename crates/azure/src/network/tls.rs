@@ -10,23 +10,23 @@ use rustls::{
 };
 use secrecy::ExposeSecret;
 
-use super::Failure;
+use super::{Failure, NetworkOptions};
 use crate::{Clock, Dial};
 
-pub(super) fn for_services(
-    only_roots_pem: Option<&str>,
-    clock: &Arc<dyn Clock>,
-) -> Result<ClientConfig, Failure> {
-    let roots = match only_roots_pem {
+pub(super) fn for_services(options: &NetworkOptions) -> Result<ClientConfig, Failure> {
+    let mut roots = match &options.only_roots_pem {
         Some(pem) => certificates(pem, "the CA bundle")?,
         None => rustls_native_certs::load_native_certs().certs,
     };
+    if let Some(pem) = &options.more_roots_pem {
+        roots.extend(certificates(pem, "the cloud's CA bundle")?);
+    }
     if roots.is_empty() {
         tracing::warn!(
             "this machine has no CA certificates, so HTTPS will fail: install them or set SSL_CERT_FILE"
         );
     }
-    Ok(trusting(roots, clock)?.with_no_client_auth())
+    Ok(trusting(roots, &options.clock)?.with_no_client_auth())
 }
 
 pub(super) fn for_dial(dial: &Dial, clock: &Arc<dyn Clock>) -> Result<ClientConfig, Failure> {

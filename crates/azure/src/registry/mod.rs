@@ -24,6 +24,8 @@ const MAX_LAYERS_SEARCHED: usize = 8;
 #[derive(Clone, Debug)]
 pub struct Registry {
     secret: PullSecret,
+    /// Each a source and a mirror of it: a registry, or the start of repositories' names.
+    mirrors: Vec<(String, String)>,
     seams: Seams,
 }
 
@@ -48,7 +50,33 @@ impl Release {
 impl Registry {
     /// `pull_secret` is JSON with `auths`.
     pub fn new(pull_secret: &str, seams: &Seams) -> Result<Self> {
-        Ok(Self { secret: PullSecret::parse(pull_secret)?, seams: seams.clone() })
+        Ok(Self {
+            secret: PullSecret::parse(pull_secret)?,
+            mirrors: Vec::new(),
+            seams: seams.clone(),
+        })
+    }
+
+    pub fn with_mirrors(self, mirrors: Vec<(String, String)>) -> Self {
+        Self { mirrors, ..self }
+    }
+
+    /// Asks the image's own registry first, because a mirror may be within reach of only the
+    /// cluster. If none has it, the error is that of the last one that answered.
+    async fn anywhere<T, F: Future<Output = Result<T>>>(
+        &self,
+        image: &PullSpec,
+        ask: impl Fn(PullSpec) -> F,
+    ) -> Result<T> {
+        let mut outcome = ask(image.clone()).await;
+        for copy in Vec::from_iter(self.mirrors.iter().filter_map(|it| image.mirrored(it))) {
+            let Err(earlier) = outcome else { break };
+            outcome = ask(copy).await.map_err(|error| match (error.status, earlier.status) {
+                (None, Some(_)) => earlier,
+                _ => error,
+            });
+        }
+        outcome
     }
 
     pub fn login_for(&self, image: &PullSpec) -> Result<Option<RegistryLogin>> {
@@ -57,13 +85,22 @@ impl Registry {
 
     /// Succeeds if the registry lets this pull secret have the image.
     pub async fn check_pull(&self, image: &PullSpec) -> Result<()> {
+        self.anywhere(image, |place| async move { self.check_pull_at(&place).await }).await
+    }
+
+    async fn check_pull_at(&self, image: &PullSpec) -> Result<()> {
         let login = self.login_for(image)?;
         let mut session = Session { image, login, seams: &self.seams, authorization: None };
         session.fetch("manifests", &image.reference).await.map(drop)
     }
 
-    /// The image itself, or its part for linux/amd64 if it is for several architectures.
+    /// The image itself, or its part for linux/amd64 if it is for several architectures, by
+    /// the name under which it can be had.
     pub async fn amd64_image(&self, image: &PullSpec) -> Result<PullSpec> {
+        self.anywhere(image, |place| async move { self.amd64_image_at(&place).await }).await
+    }
+
+    async fn amd64_image_at(&self, image: &PullSpec) -> Result<PullSpec> {
         let login = self.login_for(image)?;
         let mut session = Session { image, login, seams: &self.seams, authorization: None };
         let top = verified(&mut session, "manifests", &image.reference).await?;
@@ -71,8 +108,16 @@ impl Registry {
         Ok(PullSpec { reference: part.unwrap_or_else(|| digest_of(&top)), ..image.clone() })
     }
 
-    /// Of a release for several architectures, reads the one for linux/amd64.
+    /// Of a release for several architectures, reads the one for linux/amd64. It keeps its own
+    /// name, because the cluster turns to the mirrors by itself.
     pub async fn release(&self, image: &PullSpec) -> Result<Release> {
+        let found =
+            self.anywhere(image, |place| async move { self.release_at(&place).await }).await?;
+        let pinned = PullSpec { reference: found.pinned.reference, ..image.clone() };
+        Ok(Release { pinned, ..found })
+    }
+
+    async fn release_at(&self, image: &PullSpec) -> Result<Release> {
         let mut session = Session {
             image,
             login: self.login_for(image)?,

@@ -40,6 +40,14 @@ impl PullSpec {
             ))),
         }
     }
+
+    /// Its name at the mirror, if it lies below the source. Mirroring a release copies its tag too.
+    pub(super) fn mirrored(&self, (source, mirror): &(String, String)) -> Option<Self> {
+        let name = format!("{}/{}", self.registry, self.repository);
+        let rest = name.strip_prefix(source).filter(|it| it.is_empty() || it.starts_with('/'))?;
+        let copy = Self::parse(&format!("{mirror}{rest}:any")).ok()?;
+        Some(Self { reference: self.reference.clone(), ..copy })
+    }
 }
 
 impl fmt::Display for PullSpec {

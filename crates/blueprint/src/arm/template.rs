@@ -1,12 +1,10 @@
 //! Resources, and the template that holds them.
 
 use serde_json::{Map, Value as Json, json};
+use touchpaper_cluster::{Api, CloudName};
 
 use super::value::Collected;
 use super::{Kind, Value, object};
-
-const SCHEMA: &str =
-    "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#";
 
 /// Only [`Template::add`] issues one, so dangling references and cycles cannot be written.
 #[derive(Clone, Debug)]
@@ -69,6 +67,10 @@ pub struct Template {
 }
 
 impl Template {
+    pub fn new(cloud: CloudName) -> Self {
+        Self { collected: Collected { cloud, ..Collected::default() }, ..Self::default() }
+    }
+
     pub fn add(&mut self, resource: Resource) -> ResourceRef {
         let Resource { identity, fields, holder } = resource;
         self.collected.depends_on.clear();
@@ -77,7 +79,7 @@ impl Template {
         }
         let head = object! {
             "type": identity.kind.name,
-            "apiVersion": identity.kind.api_version,
+            "apiVersion": identity.kind.api_version(self.collected.cloud),
             "name": identity.names.join("/"),
         };
         let mut rendered = Map::new();
@@ -119,11 +121,14 @@ impl Template {
 
     /// The template, and the values of its parameters.
     pub fn finish(self) -> (Json, Json) {
+        let date = Api::Templates.version(self.collected.cloud).unwrap_or_default();
+        let schema =
+            format!("https://schema.management.azure.com/schemas/{date}/deploymentTemplate.json#");
         let secrets = self.collected.secrets;
         let declared: Json =
             secrets.iter().map(|(name, _)| (name, json!({ "type": "secureString" }))).collect();
         let mut template =
-            json!({"$schema": SCHEMA, "contentVersion": "1.0.0.0", "parameters": declared});
+            json!({"$schema": schema, "contentVersion": "1.0.0.0", "parameters": declared});
         // The macro would copy them.
         template["resources"] = self.resources.into();
         template["outputs"] = self.outputs.into();

@@ -57,6 +57,7 @@ pub(crate) use object;
 /// What rendering has come across.
 #[derive(Default)]
 pub(super) struct Collected {
+    pub cloud: touchpaper_cluster::CloudName,
     pub depends_on: BTreeSet<String>,
     /// Parameter names and their values.
     pub secrets: Vec<(String, String)>,
@@ -165,19 +166,22 @@ impl Value {
                 expression(resource_id(&format!("{}/{collection}", kind.name), [owner, name]))
             }
             Self::Assigned(resource, path) => {
-                let (id, version) = (collected.need(resource), resource.kind.api_version);
+                let (id, version) =
+                    (collected.need(resource), resource.kind.api_version(collected.cloud));
                 expression(format!("reference({id}, '{version}').{path}"))
             }
             Self::Existing { kind, id, path } => {
-                let (id, version) = (id.replace('\'', "''"), kind.api_version);
+                let (id, version) = (id.replace('\'', "''"), kind.api_version(collected.cloud));
                 expression(format!("reference('{id}', '{version}').{path}"))
             }
             Self::PrincipalOf(resource) => {
-                let (id, version) = (collected.need(resource), resource.kind.api_version);
+                let (id, version) =
+                    (collected.need(resource), resource.kind.api_version(collected.cloud));
                 expression(format!("reference({id}, '{version}', 'Full').identity.principalId"))
             }
             Self::StorageKey(id) => {
-                let (id, version) = (id.replace('\'', "''"), kind::STORAGE_ACCOUNT.api_version);
+                let (id, version) =
+                    (id.replace('\'', "''"), kind::STORAGE_ACCOUNT.api_version(collected.cloud));
                 expression(format!("listKeys('{id}', '{version}').keys[0].value"))
             }
             Self::Role(guid) => expression(format!(

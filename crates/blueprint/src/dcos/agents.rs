@@ -77,7 +77,7 @@ impl DcosBlueprint<'_> {
         has_availability_set: bool,
         secrets: &Secrets,
     ) -> Result<arm::Template, Failure> {
-        let (site, mut template) = (self.site(), arm::Template::default());
+        let (site, mut template) = (self.site(), arm::Template::new(self.inputs.cluster.cloud));
         let set = match has_availability_set || numbers.is_empty() {
             true => site.id(kind::AVAILABILITY_SET, &role.plural()).into(),
             false => role.add_availability_set(&self.config.hosts, &mut template, &site),

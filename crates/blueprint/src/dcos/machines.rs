@@ -63,7 +63,7 @@ impl DcosBlueprint<'_> {
     }
 
     pub(super) fn machines(&self, site: &Site, secrets: &Secrets) -> Result<Template, Failure> {
-        let mut template = Template::default();
+        let mut template = Template::new(self.inputs.cluster.cloud);
         for role in Role::ALL {
             let is_spread = role != Role::Bootstrap && role.group(&self.config.hosts).count > 0;
             let set = is_spread

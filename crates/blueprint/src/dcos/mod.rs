@@ -131,7 +131,7 @@ impl Blueprint for DcosBlueprint<'_> {
                 self.additions(role_of(&group.pool)?, numbers, *has_availability_set, secrets)?
             }
             Template::Software { nodes, upgrades, revision } => {
-                let mut template = arm::Template::default();
+                let mut template = arm::Template::new(self.inputs.cluster.cloud);
                 for node in self.nodes(nodes) {
                     let command = self.command(*upgrades, *revision, node.role, &site, secrets)?;
                     command.add_to(&mut template, &site, &node.name, None);

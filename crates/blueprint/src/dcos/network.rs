@@ -50,7 +50,7 @@ impl DcosBlueprint<'_> {
             load_balancers: balancers.collect(),
             private_zone: None,
         };
-        let mut template = Template::default();
+        let mut template = Template::new(self.inputs.cluster.cloud);
         let network = network.add_to(&mut template, site).filter(|_| is_fenced);
         if let Some(name) = self.exhibitor_account() {
             let account = StorageAccount {

@@ -38,7 +38,6 @@ impl Case {
             uid: "0123456789abcdef0123456789abcdef",
             applied: &self.applied,
             now: self.now,
-            storage_suffix: "core.windows.net",
         }
     }
 

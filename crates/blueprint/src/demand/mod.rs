@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde_json::Value;
-use touchpaper_cluster::{Distribution, Secrets};
+use touchpaper_cluster::{Ability, Distribution, Secrets};
 use touchpaper_plan::Step;
 
 pub(crate) use self::groups::candidates;
@@ -98,6 +98,8 @@ impl Demand {
         }
         let members = crate::of(inputs).footprint().control_plane;
         let scripted = members.iter().take(preview.commands.len().min(1));
+        let has_commands = inputs.cluster.cloud.has(Ability::RunCommand);
+        let scripted = scripted.filter(|_| has_commands);
         let commanded = preview.commanded.iter().map(|id| (id, "runCommand/action"));
         for (machine_id, action) in commanded.chain(scripted.map(|id| (id, "runCommands/write"))) {
             let holder = match machine_id.contains(kind::SCALE_SET.name) {

@@ -207,6 +207,8 @@ impl Layout<'_> {
     pub fn outbound(&self) -> Option<Outbound> {
         let ipv6 = self.network.dual_stack;
         match self.network.egress {
+            // A Basic balancer has no outbound rules, and its machines need none.
+            _ if !self.site.is_standard => None,
             Egress::LoadBalancer { addresses, idle_minutes, ports } => {
                 Some(Outbound { addresses, idle_minutes, ports, ipv6, pool: None })
             }

@@ -59,7 +59,7 @@ pub(super) fn os_disk_name(machine: &str) -> String {
 }
 
 impl Machine {
-    pub(super) fn storage_profile(&self, form: Form) -> Value {
+    pub(super) fn storage_profile(&self, form: Form, has_delete_option: bool) -> Value {
         let single = form == Form::Single;
         let OsDisk { disk, confidential, ephemeral } = &self.os_disk;
         let managed = match (ephemeral, confidential) {
@@ -70,7 +70,7 @@ impl Machine {
             "name": single.then(|| os_disk_name(&self.name)),
             "osType": if self.extras.windows.is_some() { "Windows" } else { "Linux" },
             "createOption": "FromImage",
-            "deleteOption": single.then_some("Delete"),
+            "deleteOption": has_delete_option.then_some("Delete"),
             "caching": if *ephemeral { "ReadOnly" } else { &disk.caching },
             "diskSizeGB": disk.size_gb,
             "diffDiskSettings": ephemeral.then(|| object! { "option": "Local" }),
@@ -81,7 +81,7 @@ impl Machine {
                 "name": single.then(|| format!("{}_{}", self.name, data.name_suffix)),
                 "lun": data.lun,
                 "createOption": "Empty",
-                "deleteOption": single.then_some(if data.keep { "Detach" } else { "Delete" }),
+                "deleteOption": has_delete_option.then_some(if data.keep { "Detach" } else { "Delete" }),
                 "caching": &data.disk.caching,
                 "diskSizeGB": data.disk.size_gb,
                 "managedDisk": data.disk.managed(None),

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use touchpaper_cluster::Ability;
+
 use super::{PublicIp, Site, ipv6_twin};
 use crate::arm::{ResourceRef, Template, Value, kind, object};
 
@@ -61,7 +63,10 @@ impl Interface {
         let primary = primary.and(forwarded(self.nat_rule.as_ref()));
         let ipv6 = ipv6.and(forwarded(self.ipv6_nat_rule.as_ref()));
         let interface = site.resource(kind::NETWORK_INTERFACE, &interface_name(machine));
-        template.add(interface.with("properties", self.properties(primary, &dynamic, ipv6)))
+        // Where it cannot be set, it is always on.
+        let ip_forwarding = self.ip_forwarding && site.has(Ability::NetworkTuning);
+        let properties = Self { ip_forwarding, ..self.clone() }.properties(primary, &dynamic, ipv6);
+        template.add(interface.with("properties", properties))
     }
 
     pub(super) fn model(&self, scale_set: &str) -> Value {

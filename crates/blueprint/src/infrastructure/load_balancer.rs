@@ -1,7 +1,9 @@
-//! Standard load balancers with one group of machines behind them.
+//! Load balancers with one group of machines behind them.
 
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
+
+use touchpaper_cluster::Ability;
 
 use super::{PublicIp, Site, SubnetId, ipv6_twin};
 use crate::RuleSet;
@@ -169,7 +171,7 @@ impl LoadBalancer {
                 frontends.push(frontend(&name, &ip.numbered(number).add_to(template, site)));
                 names.push(name);
             }
-            rules.push(self.outbound_rule("outbound-rule-v4", &names, self.pool(), outbound));
+            rules.push(self.outbound_rule(site, "outbound-rule-v4", &names, self.pool(), outbound));
         }
         let v6 = self.ipv6_pool().map(|pool| {
             // A shared label resolves to both addresses, so one that serves nothing has none.
@@ -179,7 +181,13 @@ impl LoadBalancer {
             frontends.push(frontend(&name, &twin));
             // IPv6 has one address, however many IPv4 has.
             let rule = |it| {
-                self.outbound_rule("outbound-rule-v6", &[name], &pool, Outbound { ports: 0, ..it })
+                self.outbound_rule(
+                    site,
+                    "outbound-rule-v6",
+                    &[name],
+                    &pool,
+                    Outbound { ports: 0, ..it },
+                )
             };
             rules.extend(self.outbound.map(rule));
             twin
@@ -196,20 +204,20 @@ impl LoadBalancer {
         outbound_rules: Vec<Value>,
     ) -> ResourceRef {
         let pools = [self.pool().to_owned()].into_iter().chain(self.ipv6_pool());
-        let rules = self.rules.iter().map(|rule| self.rule(rule, str::to_owned));
+        let rules = self.rules.iter().map(|rule| self.rule(site, rule, str::to_owned));
         let twins = self.rules.iter().filter(|_| self.dual_stack);
-        let rules = rules.chain(twins.map(|rule| self.rule(rule, ipv6_twin)));
+        let rules = rules.chain(twins.map(|rule| self.rule(site, rule, ipv6_twin)));
         let properties = object! {
             "frontendIPConfigurations": Value::list(frontends),
             "backendAddressPools": Value::list(pools.map(|name| object! { "name": name })),
-            "probes": Value::list(self.rules.iter().map(probe)),
+            "probes": Value::list(self.rules.iter().map(|rule| probe(site, rule))),
             "loadBalancingRules": Value::list(rules),
             "inboundNatRules": self.forwarding.as_ref().map(|it| [self.nat_rule(it)]),
             "outboundRules": Value::list_if_any(outbound_rules),
         };
         template.add(
             site.resource(kind::LOAD_BALANCER, &self.name)
-                .with("sku", object! { "name": "Standard" })
+                .with("sku", site.network_sku())
                 .with("properties", properties),
         )
     }
@@ -217,8 +225,9 @@ impl LoadBalancer {
     /// For a balancer of IPv4 alone.
     pub fn rule_set(&self, site: &Site, was_ours: fn(&serde_json::Value) -> bool) -> RuleSet {
         let id = site.id(kind::LOAD_BALANCER, &self.name);
-        let rules = self.rules.iter().map(|rule| self.rule(rule, str::to_owned).plain_in(&id));
-        let probes = self.rules.iter().map(|rule| probe(rule).plain());
+        let rules =
+            self.rules.iter().map(|rule| self.rule(site, rule, str::to_owned).plain_in(&id));
+        let probes = self.rules.iter().map(|rule| probe(site, rule).plain());
         let wanted = vec![("loadBalancingRules", rules.collect()), ("probes", probes.collect())];
         RuleSet { id, wanted, was_ours }
     }
@@ -236,6 +245,7 @@ impl LoadBalancer {
 
     fn outbound_rule(
         &self,
+        site: &Site,
         name: &str,
         frontends: &[String],
         pool: &str,
@@ -247,7 +257,7 @@ impl LoadBalancer {
             "backendAddressPool": self.own("backendAddressPools", pool),
             "protocol": "All",
             // Left out, this would be 1,024, and an address would serve only 62 machines.
-            "allocatedOutboundPorts": outbound.ports,
+            "allocatedOutboundPorts": site.has(Ability::NetworkTuning).then_some(outbound.ports),
             "idleTimeoutInMinutes": outbound.idle_minutes,
         };
         Value::part(name, properties)
@@ -266,7 +276,7 @@ impl LoadBalancer {
     }
 
     /// `named` gives a part's name in the rule's address family.
-    fn rule(&self, rule: &Rule, named: fn(&str) -> String) -> Value {
+    fn rule(&self, site: &Site, rule: &Rule, named: fn(&str) -> String) -> Value {
         let properties = object! {
             "frontendIPConfiguration": self.own("frontendIPConfigurations", &named(self.frontend_name)),
             "backendAddressPool": self.own("backendAddressPools", &named(self.pool())),
@@ -277,7 +287,7 @@ impl LoadBalancer {
             "idleTimeoutInMinutes": IDLE_MINUTES,
             "enableFloatingIP": false,
             // Egress is always explicit, and Azure demands this beside an outbound rule.
-            "disableOutboundSnat": matches!(self.frontend, Frontend::Public(_)).then_some(true),
+            "disableOutboundSnat": (site.is_standard && matches!(self.frontend, Frontend::Public(_))).then_some(true),
         };
         Value::part(&named(&rule.name), properties)
     }
@@ -288,14 +298,16 @@ impl LoadBalancer {
     }
 }
 
-fn probe(rule: &Rule) -> Value {
+/// A Basic balancer has no HTTPS probes.
+fn probe(site: &Site, rule: &Rule) -> Value {
+    let path = rule.probe.https_path.filter(|_| site.is_standard);
     let properties = object! {
-        "protocol": if rule.probe.https_path.is_some() { "Https" } else { "Tcp" },
+        "protocol": if path.is_some() { "Https" } else { "Tcp" },
         "port": rule.port,
-        "requestPath": rule.probe.https_path,
+        "requestPath": path,
         "intervalInSeconds": 5,
         "numberOfProbes": 2,
-        "probeThreshold": 2,
+        "probeThreshold": site.has(Ability::NetworkTuning).then_some(2),
     };
     Value::part(&rule.probe.name, properties)
 }

@@ -1,6 +1,6 @@
 //! A virtual machine. Its profiles also serve as the model of a scale set.
 
-use touchpaper_cluster::Failure;
+use touchpaper_cluster::{Ability, Failure};
 
 use super::*;
 use crate::arm::{ResourceRef, Template, Value, kind, object};
@@ -81,10 +81,11 @@ impl Machine {
     }
 
     pub fn add_to(&self, template: &mut Template, site: &Site) -> Result<ResourceRef, Failure> {
-        let profile = self.profile(Form::Single)?;
+        let goes_along = site.has(Ability::DeleteOption);
+        let profile = self.profile(Form::Single, goes_along)?;
         let interface = object! {
             "id": &self.interface.add_to(template, site, &self.name),
-            "properties": object! { "primary": true, "deleteOption": "Delete" },
+            "properties": object! { "primary": true, "deleteOption": goes_along.then_some("Delete") },
         };
         let properties = object! {
             "hardwareProfile": object! { "vmSize": &self.size },
@@ -106,12 +107,12 @@ impl Machine {
     }
 
     /// The properties that a VM has in common with a scale set's `virtualMachineProfile`.
-    pub(super) fn profile(&self, form: Form) -> Result<Value, Failure> {
+    pub(super) fn profile(&self, form: Form, has_delete_option: bool) -> Result<Value, Failure> {
         let Extras { windows, spot, .. } = &self.extras;
         let billing =
             |spot: Spot| object! { "maxPrice": spot.max_price.map_or((-1).into(), Value::from) };
         Ok(object! {
-            "storageProfile": self.storage_profile(form),
+            "storageProfile": self.storage_profile(form, has_delete_option),
             "osProfile": self.os_profile(form)?,
             "securityProfile": self.security_profile(),
             "diagnosticsProfile": object! { "bootDiagnostics": self.boot_diagnostics.value() },

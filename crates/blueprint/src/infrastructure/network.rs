@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ipnet::{IpNet, Ipv6Net};
+use touchpaper_cluster::Ability;
 
 use super::load_balancer::Addresses;
 use super::{LoadBalancer, Site};
@@ -124,7 +125,7 @@ impl Network {
                         let added = gateways.entry(&gateway.name);
                         &*added.or_insert_with(|| gateway.add_to(template, site))
                     });
-                    subnet.value(gateway, &security_group, route_table.as_ref())
+                    subnet.value(site, gateway, &security_group, route_table.as_ref())
                 });
                 let prefixes = Value::list(address_space.iter().map(IpNet::to_string));
                 let properties = object! {
@@ -160,6 +161,7 @@ impl Network {
 impl Subnet {
     fn value(
         &self,
+        site: &Site,
         gateway: Option<&ResourceRef>,
         security_group: &ResourceRef,
         route_table: Option<&ResourceRef>,
@@ -168,7 +170,7 @@ impl Subnet {
         let properties = object! {
             "addressPrefix": both.is_none().then(|| self.range.to_string()),
             "addressPrefixes": both,
-            "defaultOutboundAccess": false,
+            "defaultOutboundAccess": site.has(Ability::NetworkTuning).then_some(false),
             "networkSecurityGroup": Value::link(security_group),
             "routeTable": route_table.map(Value::link),
             "natGateway": gateway.map(Value::link),
@@ -288,7 +290,7 @@ impl PublicIp {
         };
         let ip = template.add(
             site.resource(kind::PUBLIC_IP, &self.name)
-                .with("sku", object! { "name": "Standard" })
+                .with("sku", site.network_sku())
                 .with("zones", self.zone.as_ref().map(|zone| [zone]))
                 .with("properties", properties),
         );

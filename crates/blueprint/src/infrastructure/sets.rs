@@ -19,7 +19,7 @@ pub struct ScaleSet {
 impl ScaleSet {
     pub fn add_to(&self, template: &mut Template, site: &Site) -> Result<ResourceRef, Failure> {
         let model = &self.model;
-        let profile = model.profile(Form::Model)?.and(object! {
+        let profile = model.profile(Form::Model, false)?.and(object! {
             "networkProfile": object! { "networkInterfaceConfigurations": [model.interface.model(&model.name)] },
             "extensionProfile": self.extension_profile(),
         });

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use touchpaper_cluster::openshift::zone_tags;
+use touchpaper_cluster::{Ability, CloudName};
 
 use crate::arm::{Kind, Resource, Template, Value, object};
 use crate::{Deployment, Group, Inputs, OWNER_KEY};
@@ -16,6 +17,9 @@ pub struct Site {
     pub group: String,
     /// The group is the user's.
     pub borrowed: bool,
+    pub cloud: CloudName,
+    /// Of its load balancers and public addresses. Otherwise they are Basic.
+    pub is_standard: bool,
     pub region: String,
     pub tags: BTreeMap<String, String>,
     deployment_prefix: String,
@@ -48,6 +52,8 @@ impl Site {
             subscription: subscription.to_owned(),
             group: group.to_owned(),
             borrowed: false,
+            cloud: inputs.cluster.cloud,
+            is_standard: inputs.cluster.cloud.has(Ability::StandardBalancers),
             region: inputs.cluster.region.clone(),
             tags,
             deployment_prefix: deployment_prefix(inputs.uid),
@@ -62,6 +68,14 @@ impl Site {
             site.tags.insert(name.clone(), value.clone());
         }
         site
+    }
+
+    pub fn has(&self, ability: Ability) -> bool {
+        self.cloud.has(ability)
+    }
+
+    pub(super) fn network_sku(&self) -> Value {
+        object! { "name": if self.is_standard { "Standard" } else { "Basic" } }
     }
 
     pub fn for_dns(&self) -> Self {

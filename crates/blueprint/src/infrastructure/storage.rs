@@ -1,5 +1,7 @@
 //! A private storage account that the deploying identity can write to.
 
+use touchpaper_cluster::Ability;
+
 use super::{Identities, Site};
 use crate::arm::{Resource, Template, Value, kind, object};
 use crate::roles::{self, STORAGE_BLOB_DATA_CONTRIBUTOR};
@@ -51,7 +53,20 @@ impl StorageAccount {
         format!("{account}/blobServices/default/containers/{container}")
     }
 
+    /// The older kind, whose containers are made through its key when they are first used.
+    fn add_with_keys(&self, template: &mut Template, site: &Site) {
+        template.add(
+            site.resource(kind::STORAGE_ACCOUNT, &self.name)
+                .with("kind", "Storage")
+                .with("sku", object! { "name": "Standard_LRS" })
+                .with("properties", object! { "supportsHttpsTrafficOnly": self.https_only }),
+        );
+    }
+
     pub fn add_to(&self, template: &mut Template, site: &Site) {
+        if !site.has(Ability::StorageTokens) {
+            return self.add_with_keys(template, site);
+        }
         let properties = object! {
             "allowBlobPublicAccess": false,
             "allowSharedKeyAccess": self.shared_key_access,

@@ -1,7 +1,7 @@
 //! The machines of the control plane. Their model installs the programs, and holds no secret.
 
 use touchpaper_cluster::kubernetes::{ControlPlane, Identity, Placement};
-use touchpaper_cluster::{Choice, Failure, Secrets, Wait};
+use touchpaper_cluster::{Ability, Choice, CloudName, Failure, Secrets, Wait};
 use touchpaper_plan::{Deploy, GroupId, SetUpdate, Step, Template};
 
 use super::boot::Member;
@@ -67,8 +67,8 @@ impl KubernetesBlueprint<'_> {
         }
         if survey.has_set && matches!(control_plane.node.placement, Placement::ScaleSet { .. }) {
             steps.extend(
-                applied
-                    .has_joining_model
+                // The model holds the proxy's password and the trust bundle, which may have changed.
+                (applied.has_joining_model || self.has_changed_way_out())
                     .then(|| step("member-model", SetUpdate::MemberModel.into())),
             );
             let grow = SetUpdate::Grow {
@@ -93,20 +93,24 @@ impl KubernetesBlueprint<'_> {
         let mut machine =
             self.node(self.control_plane_name(), (Member::ControlPlane, node), interface, secrets)?;
         self.assign_identity(&mut machine.identities);
-        machine.data_disks.push(etcd_disk(&machine.os_disk.disk, *etcd_disk_gb));
+        machine.data_disks.push(etcd_disk(self.site.cloud, &machine.os_disk.disk, *etcd_disk_gb));
         Ok(machine)
     }
 }
 
-/// Always an SSD, and a premium one if the OS disk shows that the size can have one.
-pub(crate) fn etcd_disk_kind(os_disk_kind: &str) -> &'static str {
-    if os_disk_kind.starts_with("Premium") { "Premium_LRS" } else { "StandardSSD_LRS" }
+/// An SSD where there is one, and a premium one if the OS disk shows that the size can have one.
+pub(crate) fn etcd_disk_kind(cloud: CloudName, os_disk_kind: &str) -> &'static str {
+    match os_disk_kind.starts_with("Premium") {
+        true => "Premium_LRS",
+        false if cloud.has(Ability::NewerDisks) => "StandardSSD_LRS",
+        false => "Standard_LRS",
+    }
 }
 
-fn etcd_disk(os_disk: &Disk, size_gb: u32) -> DataDisk {
+fn etcd_disk(cloud: CloudName, os_disk: &Disk, size_gb: u32) -> DataDisk {
     let disk = Disk {
         size_gb: Some(size_gb),
-        storage_type: etcd_disk_kind(&os_disk.storage_type).to_owned(),
+        storage_type: etcd_disk_kind(cloud, &os_disk.storage_type).to_owned(),
         // What etcd has flushed must be on the disk, not in the host's cache.
         caching: "None".to_owned(),
         encryption_set_id: os_disk.encryption_set_id.clone(),

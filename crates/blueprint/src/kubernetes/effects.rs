@@ -51,8 +51,11 @@ impl KubernetesBlueprint<'_> {
                 Err("The load balancer was made without ports for SSH. Use Run Command or a bastion."
                     .to_owned())
             }
-            (_, "network.allowedAddresses" | "ssh.allowedAddresses" | "identity.clientSecret") => Ok(InPlace),
+            (_, "network.allowedAddresses" | "ssh.allowedAddresses") => Ok(InPlace),
             _ if self.is_before_machines() => Ok(InPlace),
+            (_, "identity.clientSecret") if !boot::nodes_sign_in(self.site.cloud) => Ok(InPlace),
+            (_, "identity.clientSecret" | "trustBundle") => self.replacement_of_all(),
+            ("proxy", _) if before.proxy.is_some() && after.proxy.is_some() => self.replacement_of_all(),
             ("jumpbox", _) if after.jumpbox.is_some() && !applied.has_built(JUMPBOX) => Ok(InPlace),
             _ if path.starts_with("controlPlane.tags.") || path.starts_with("jumpbox.tags.") => Ok(InPlace),
             // They come and go with the Windows pools, whose own paths say what that takes.

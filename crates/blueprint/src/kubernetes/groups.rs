@@ -6,7 +6,7 @@ use touchpaper_cluster::kubernetes::{Os, Placement, Pool, secret};
 use touchpaper_cluster::{Choice, Failure, Secrets};
 use touchpaper_plan::{ApiTask, Applied, Deploy, GroupId, MachineGroup, Part, Task, Template};
 
-use super::KubernetesBlueprint;
+use super::{KubernetesBlueprint, boot};
 use crate::Removal;
 use crate::arm::{self, kind};
 use crate::batches::Home;
@@ -29,13 +29,20 @@ impl KubernetesBlueprint<'_> {
     /// An empty group of the desired model.
     fn new_group(&self, pool: &Pool, generation: u32) -> MachineGroup {
         let extensions = pool.node.machine.extensions.iter();
-        let mut secrets = vec![secret::REGISTRY_PASSWORD, secret::JOIN_TOKEN];
+        let mut secrets = vec![
+            secret::REGISTRY_PASSWORD,
+            secret::JOIN_TOKEN,
+            secret::PROXY_PASSWORD,
+            secret::TRUST_BUNDLE,
+        ];
+        secrets.extend(boot::nodes_sign_in(self.site.cloud).then_some(secret::CLIENT_SECRET));
         secrets.extend((pool.node.os == Os::Windows).then_some(secret::WINDOWS_PASSWORD));
         secrets.extend(extensions.filter_map(|it| it.protected_settings_secret.as_deref()));
         let mut secret_versions = self.inputs.cluster.secret_versions.clone();
         secret_versions.retain(|name, _| secrets.contains(&name.as_str()));
         let (pool, registry) = (Pool { count: 0, ..pool.clone() }, self.config.registry.clone());
-        MachineGroup { generation, pool, version: self.config.version, registry, secret_versions }
+        let (version, proxy) = (self.config.version, self.config.proxy.clone());
+        MachineGroup { generation, pool, version, registry, proxy, secret_versions }
     }
 
     /// The group that the pool's machines are to be in: one that has the desired model, or else the

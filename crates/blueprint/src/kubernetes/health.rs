@@ -30,12 +30,15 @@ const NODES_NAMED: usize = 10;
 type Expected = BTreeMap<String, u32>;
 
 impl KubernetesBlueprint<'_> {
-    /// The app is outside the network, and need not be among the addresses that the API allows.
+    /// The app is outside the network, and need not be among the addresses that the API allows,
+    /// unless it has no other way to ask.
     pub(super) fn is_dialled(&self) -> bool {
         let (applied, desired) = (self.inputs.applied, self.inputs.cluster);
         let mut configs = applied.cluster.iter().chain([desired]).filter_map(config_of);
-        let is_open = configs.all(|config| config.network.allowed_addresses.is_empty());
-        self.has_public_api() && is_open && !applied.unsettled.contains(&Part::Rules)
+        let is_open = configs.all(|config| config.network.allowed_addresses.is_empty())
+            && !applied.unsettled.contains(&Part::Rules);
+        self.has_public_api()
+            && (is_open || !self.site.has(touchpaper_cluster::Ability::RunCommand))
     }
 
     /// Once a pool has been resized, it has one group.

@@ -99,11 +99,13 @@ impl KubernetesBlueprint<'_> {
     pub(super) fn cloud_provider_grants(&self) -> Result<Vec<Grant>, Failure> {
         let layout = self.layout();
         let mut rights = BTreeSet::from([(self.site.group_id(), roles::CONTRIBUTOR)]);
+        let has_role = self.site.has(touchpaper_cluster::Ability::NarrowRoles);
+        let on_networks = if has_role { roles::NETWORK_CONTRIBUTOR } else { roles::CONTRIBUTOR };
         // Whoever changes a machine's interface must be allowed to join all that it is in.
-        rights.extend(layout.is_existing().then(|| (layout.id(), roles::NETWORK_CONTRIBUTOR)));
+        rights.extend(layout.is_existing().then(|| (layout.id(), on_networks)));
         let backend_pools = self.config.pools.iter().flat_map(|pool| &pool.backend_pools);
         let balancers = backend_pools.filter_map(|id| id.rsplitn(3, '/').nth(2));
-        rights.extend(balancers.map(|id| (id.to_owned(), roles::NETWORK_CONTRIBUTOR)));
+        rights.extend(balancers.map(|id| (id.to_owned(), on_networks)));
         let vault = self.vault().map(|vault| self.site.id(kind::VAULT, &vault.name));
         rights.extend(vault.map(|id| (id, roles::KEY_VAULT_CRYPTO_USER)));
 
@@ -122,7 +124,10 @@ impl KubernetesBlueprint<'_> {
             }
             Some(Identity::ServicePrincipal(_)) => {
                 let id = self.inputs.applied.principal_id.as_deref();
-                Ok(vec![id.ok_or_else(|| Failure::not_known("The service principal's object id"))?])
+                let id =
+                    id.ok_or_else(|| Failure::not_known("The service principal's object id"))?;
+                // Preflight has told the user to give the role, if AD FS did not say the id.
+                Ok(Vec::from_iter(Some(id).filter(|id| !id.is_empty())))
             }
         }
     }

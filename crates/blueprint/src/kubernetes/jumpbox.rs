@@ -24,7 +24,7 @@ impl KubernetesBlueprint<'_> {
         let label = DnsLabel { name: self.dns_label(JUMPBOX), fqdn_output: JUMPBOX_FQDN };
         let setup = Setup {
             name: JUMPBOX.to_owned(),
-            image: nodes::stock_image(Os::Ubuntu, &jumpbox.machine),
+            image: nodes::stock_image(self.site.cloud, Os::Ubuntu, &jumpbox.machine),
             admin: Admin {
                 username: jumpbox.user.clone(),
                 credential: Credential::SshKeys(jumpbox.keys.clone()),
@@ -43,7 +43,9 @@ impl KubernetesBlueprint<'_> {
             let admin = || boot::kubeconfig(secrets, &self.inputs.cluster.name, &server);
             // Boot files of an earlier release have only the admin's certificate.
             let kubeconfig = kubeconfig.map_or_else(admin, Ok)?;
-            let script = boot::jumpbox_script(jumpbox, self.config.version, &kubeconfig)?;
+            let (name, wiring) = (&self.inputs.cluster.name, &self.wiring()?);
+            let boot = boot::Boot { name, config: self.config, secrets, wiring };
+            let script = boot::jumpbox_script(&boot, jumpbox, &kubeconfig)?;
             machine.extras.extensions.insert(0, nodes::boot_extension(script));
         }
         machine.add_to(template, &self.site.tagged(&jumpbox.machine.tags)).map(drop)

@@ -152,7 +152,7 @@ impl Blueprint for KubernetesBlueprint<'_> {
                 .filter(|_| !applied.is_installed() || self.members_differ()),
             downloads: match applied.is_installed() && !self.version_differs() {
                 true => Vec::new(),
-                false => boot::downloads(self.config, submitted),
+                false => boot::downloads(self.config, &self.inputs.cluster.home(), submitted),
             },
             ..Prerequisites::default()
         })
@@ -178,11 +178,12 @@ impl Blueprint for KubernetesBlueprint<'_> {
         deploy: &Deploy,
         secrets: &Secrets,
     ) -> Result<Option<Deployment>, Failure> {
-        let mut template = arm::Template::default();
+        let mut template = arm::Template::new(self.inputs.cluster.cloud);
         match &deploy.template {
             Template::Network => {
                 self.network().add_to(&mut template, &self.site);
                 self.add_identity(&mut template);
+                self.add_shared_set(&mut template);
             }
             Template::ControlPlane => {
                 let numbers = Vec::from_iter(0..self.control_plane()?.count);
@@ -283,8 +284,8 @@ impl Blueprint for KubernetesBlueprint<'_> {
 
     fn dns_records(&self) -> Result<Vec<DnsRecord>, Failure> {
         let Some(name) = self.public_name() else { return Ok(Vec::new()) };
-        let cname = self.output(network::PUBLIC_FQDN)?.to_owned();
-        Ok(vec![DnsRecord { name, cname, ttl_seconds: DNS_TTL_SECONDS }])
+        let target = DnsTarget::Name(self.output(network::PUBLIC_FQDN)?.to_owned());
+        Ok(vec![DnsRecord { name, target, ttl_seconds: DNS_TTL_SECONDS }])
     }
 
     fn check(&self, probe: &Probe, access: &Secrets) -> Result<Questions, Failure> {

@@ -11,6 +11,8 @@ use crate::Inputs;
 pub const NODE_BALANCER: &str = "kubernetes";
 pub const PUBLIC_BALANCER: &str = "control-plane";
 pub const INTERNAL_BALANCER: &str = "control-plane-internal";
+/// The availability set of all pools, where they share one.
+pub const SHARED_SET: &str = "pools";
 pub const ROUTE_TABLE: &str = "routes";
 pub const IDENTITY: &str = "cloud-provider";
 pub const JUMPBOX: &str = "jumpbox";

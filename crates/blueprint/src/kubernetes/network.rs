@@ -159,7 +159,7 @@ impl KubernetesBlueprint<'_> {
         let zone = self.config.api.dns_zone.as_ref()?;
         Some(DnsName {
             zone_id: resource_id(
-                &self.site.subscription,
+                zone.subscription.as_ref().unwrap_or(&self.site.subscription),
                 &zone.resource_group,
                 kind::DNS_ZONE,
                 &zone.name,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use touchpaper_cluster::kubernetes::{Node, Os, Placement, Plugin, secret};
 use touchpaper_cluster::machines::{self, Launch};
-use touchpaper_cluster::{Failure, Secrets};
+use touchpaper_cluster::{Ability, CloudName, Failure, Secrets};
 
 use super::boot::{self, Boot, Member};
 use super::rendering::UNUSABLE_SSH_KEY;
@@ -34,7 +34,7 @@ impl KubernetesBlueprint<'_> {
         };
         let setup = Setup {
             name,
-            image: stock_image(node.os, &node.machine),
+            image: stock_image(self.site.cloud, node.os, &node.machine),
             admin: self.admin(windows.map(|it| it.user.as_str()), secrets)?,
             interface,
             custom_data: boot.custom_data(member)?,
@@ -119,13 +119,17 @@ pub fn boot_extension(extension: boot::Extension) -> Extension {
 }
 
 /// Kept patched by its publisher, and free of a purchase plan.
-pub fn stock_image(os: Os, machine: &machines::Machine) -> Image {
+pub fn stock_image(cloud: CloudName, os: Os, machine: &machines::Machine) -> Image {
     let confidential = matches!(machine.security.launch, Launch::Confidential { .. });
     let ubuntu = |sku| Image::latest("Canonical", "ubuntu-24_04-lts", sku);
     let flatcar = |sku| Image::latest("kinvolk", "flatcar-container-linux-corevm-amd64", sku);
     // Microsoft has deprecated the 2022 images of the older offer, `WindowsServer`.
     let windows = |sku| Image::latest("MicrosoftWindowsServer", "windowsserver2022", sku);
     match os {
+        // The newest that Microsoft's own engine boots on a stamp.
+        _ if !cloud.has(Ability::Generation2) => {
+            Image::latest("Canonical", "0001-com-ubuntu-server-jammy", "22_04-lts")
+        }
         Os::Ubuntu if machine.arm64 => ubuntu("server-arm64"),
         Os::Ubuntu if confidential => ubuntu("cvm"),
         Os::Ubuntu if machine.generation1_only => ubuntu("server-gen1"),

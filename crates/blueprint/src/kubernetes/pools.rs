@@ -6,10 +6,10 @@ use std::ops::Range;
 use touchpaper_cluster::kubernetes::{Kubernetes, Placement, Pool};
 use touchpaper_cluster::{Failure, Secrets};
 
-use super::KubernetesBlueprint;
 use super::boot::Member;
-use crate::arm::Template;
-use crate::infrastructure::Machine;
+use super::{KubernetesBlueprint, names};
+use crate::arm::{Template, kind};
+use crate::infrastructure::{AvailabilitySet, Machine};
 
 /// A template holds 800 resources and 4 MB. A unit of weight is one resource, or about 4 KB.
 const BATCH_WEIGHT: u32 = 750;
@@ -107,6 +107,30 @@ impl KubernetesBlueprint<'_> {
         interface.public_ipv6 = is_public && self.config.network.dual_stack;
         interface.pool_ids.extend_from_slice(&pool.backend_pools);
         let member = (Member::Pool(pool), &pool.node);
-        self.node(self.pool_name(pool, generation), member, interface, secrets)
+        let mut model = self.node(self.pool_name(pool, generation), member, interface, secrets)?;
+        model.extras.availability_set =
+            self.shared_set().map(|name| self.site.id(kind::AVAILABILITY_SET, name).into());
+        Ok(model)
+    }
+
+    /// A Basic load balancer serves the machines of one availability set, and the cloud provider
+    /// passes over all others without a word.
+    pub(super) fn shared_set(&self) -> Option<&'static str> {
+        (!self.site.is_standard).then_some(names::SHARED_SET)
+    }
+
+    /// With the most domains that any pool asks for.
+    pub(super) fn add_shared_set(&self, template: &mut Template) {
+        let Some(name) = self.shared_set() else { return };
+        let asked = self.config.pools.iter().filter_map(|pool| match pool.node.placement {
+            Placement::VirtualMachines { fault_domains, update_domains } => {
+                Some((fault_domains, update_domains))
+            }
+            Placement::ScaleSet { .. } => None,
+        });
+        let most = asked.reduce(|one, other| (one.0.max(other.0), one.1.max(other.1)));
+        let ((fault_domains, update_domains), name) = (most.unwrap_or((2, 5)), name.to_owned());
+        AvailabilitySet { name, fault_domains, update_domains, placement_group_id: None }
+            .add_to(template, &self.site);
     }
 }

@@ -4,12 +4,12 @@ use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use touchpaper_cluster::kubernetes::secret;
-use touchpaper_cluster::{Failure, Secrets};
+use touchpaper_cluster::{Cluster, Failure, Secrets};
 use touchpaper_plan::{Holder, JUMPBOX_USER, Role};
 
 use super::boot::{self, Wiring};
 use super::network::{INTERNAL_ADDRESS, url_of};
-use super::{KubernetesBlueprint, names};
+use super::{KubernetesBlueprint, config_of, names};
 use crate::JUMPBOX_KUBECONFIG;
 use crate::authority::LIFETIME;
 use crate::{KUBECONFIG, Rendered, access};
@@ -58,7 +58,10 @@ impl KubernetesBlueprint<'_> {
                 std::net::Ipv4Addr::UNSPECIFIED.into()
             },
             api_names: if own { self.api_hosts()? } else { Vec::new() },
-            cloud: self.inputs.cluster.cloud.as_str().to_owned(),
+            cloud: self.inputs.cluster.home(),
+            authority: self.inputs.applied.authority.clone(),
+            shared_set: self.shared_set(),
+            way_out_revision: way_out(self.inputs.cluster),
             tenant_id: self.inputs.applied.tenant_id.clone(),
             subscription_id: site.subscription.clone(),
             region: site.region.clone(),
@@ -75,6 +78,18 @@ impl KubernetesBlueprint<'_> {
             tags: self.inputs.cluster.tags.clone(),
         })
     }
+
+    pub(super) fn has_changed_way_out(&self) -> bool {
+        self.config.proxy.is_some()
+            || self.inputs.cluster.secret_versions.contains_key(secret::TRUST_BUNDLE)
+    }
+}
+
+/// A text that changes when the proxy or the trust bundle does, and that tells nothing of a secret.
+pub(super) fn way_out(cluster: &Cluster) -> String {
+    let version = |name| cluster.secret_versions.get(name).copied().unwrap_or_default();
+    let proxy = config_of(cluster).map(|it| &it.proxy);
+    json!([proxy, version(secret::PROXY_PASSWORD), version(secret::TRUST_BUNDLE)]).to_string()
 }
 
 fn unusable_ssh_key(random: &dyn Fn(&mut [u8])) -> Result<String, Failure> {

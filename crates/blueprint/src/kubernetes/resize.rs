@@ -211,7 +211,7 @@ impl KubernetesBlueprint<'_> {
         if lacking == 0 {
             return Ok(None);
         }
-        let mut template = arm::Template::default();
+        let mut template = arm::Template::new(self.inputs.cluster.cloud);
         self.add_machines(&mut template, (&target.id(), &[0], false), secrets)?;
         let old_count: u32 = old.iter().map(|group| group.pool.count).sum();
         let at_once = next_counts(pool.count, target.pool.count, old_count).0;

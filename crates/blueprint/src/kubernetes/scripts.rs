@@ -5,6 +5,7 @@ use touchpaper_cluster::{Cluster, Failure};
 use touchpaper_plan::{Applied, Bindings, Part, Script, Start, Step, Upgrade};
 
 use super::boot::{self, Boot, Changes, Data};
+use super::rendering::way_out;
 use super::steps::run;
 use super::{KubernetesBlueprint, config_of};
 use crate::{Command, Orders, access};
@@ -32,7 +33,6 @@ impl KubernetesBlueprint<'_> {
             bindings: access::bindings(orders.access, bindings.and(self.inputs.applied.bindings)),
             changes: self.addon_changes(),
             autoscaled: self.autoscaled_sets(),
-            storage_suffix: self.inputs.storage_suffix,
         };
         boot.command(script, &data)
     }
@@ -102,10 +102,16 @@ impl KubernetesBlueprint<'_> {
         let first =
             self.applied_config().filter(|_| !self.is_before_machines()).unwrap_or(self.config);
         Changes {
-            all: applied.is_installed() && self.version_differs(),
+            all: applied.is_installed() && (self.version_differs() || self.way_out_differs()),
             addons: Changes::of_addons(self.config, first, &applied.unsettled_addons),
             manifests: manifests.map(|it| it.name.clone()).collect(),
         }
+    }
+
+    /// The pods that call Azure read the proxy and the authorities when they start.
+    fn way_out_differs(&self) -> bool {
+        let before = self.inputs.applied.cluster.as_ref().map(way_out);
+        before.is_some_and(|before| before != way_out(self.inputs.cluster))
     }
 
     pub(super) fn has_autoscaler(&self) -> bool {
@@ -127,6 +133,7 @@ impl KubernetesBlueprint<'_> {
         };
         let changed = self.changed_pools();
         let is_due = self.inputs.differs(Part::Autoscaler, ranges)
+            || (self.has_autoscaler() && self.way_out_differs())
             || ranges(self.inputs.cluster).iter().any(|(pool, _)| changed.contains(pool));
         is_due.then(|| run(name, Script::Autoscaler))
     }

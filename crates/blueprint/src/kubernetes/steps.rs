@@ -189,7 +189,8 @@ impl KubernetesBlueprint<'_> {
             && self.inputs.differs(Part::Members, |cluster| {
                 let secrets = [secret::CLIENT_SECRET, secret::REGISTRY_PASSWORD];
                 let versions = secrets.map(|name| cluster.secret_versions.get(name).copied());
-                (cluster.tags.clone(), config_of(cluster).map(|it| it.registry.clone()), versions)
+                let registry = config_of(cluster).map(|it| it.registry.clone());
+                (cluster.tags.clone(), registry, versions, super::rendering::way_out(cluster))
             })
     }
 

@@ -66,7 +66,12 @@ impl KubernetesBlueprint<'_> {
 
     pub(super) fn blob_of(&self, id: &str) -> BlobName {
         let account = StorageAccount::name_for(self.inputs.uid, "bk");
-        BlobName { account, container: CONTAINER.to_owned(), name: format!("{id}.db.gz") }
+        BlobName {
+            group_id: self.site.group_id(),
+            account,
+            container: CONTAINER.to_owned(),
+            name: format!("{id}.db.gz"),
+        }
     }
 
     pub(super) fn add_backup_storage(&self, template: &mut arm::Template) {

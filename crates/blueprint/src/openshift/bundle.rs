@@ -1,4 +1,4 @@
-//! What `openshift-install create ignition-configs` writes. Only its cloud config is ever changed.
+//! What `openshift-install create ignition-configs` writes. Only a few of its manifests are ever changed.
 //! Refusals name a file but never quote it or a parser's message, because the files hold keys.
 
 use std::cell::Cell;
@@ -144,22 +144,49 @@ impl Bundle {
         self.cloud_config.text("/subscriptionId")
     }
 
-    /// The installer only copies a manifest, so this is the same as editing it before that.
     pub(super) fn replace_cloud_config(&mut self, config: Value) -> Result<(), Failure> {
-        let replaced = || {
-            let mut bootstrap: Value = serde_json::from_str(self.file(BOOTSTRAP)).ok()?;
-            let mut files = bootstrap.pointer_mut("/storage/files")?.as_array_mut()?.iter_mut();
-            let file =
-                files.find(|it| it.text("/path").strip_prefix(ROOT) == Some(CLOUD_CONFIG))?;
-            let mut manifest: Value = serde_saphyr::from_str(&ignition::file_text(file)?).ok()?;
+        let is_it = |path: &str, _: &str| path == CLOUD_CONFIG;
+        let change = |manifest: &mut Value| {
             *manifest.pointer_mut("/data/config")? = format!("{config:#}\n").into();
-            *file.get_mut("contents")? = ignition::contents(&manifest.to_string());
-            Some(bootstrap.to_string())
+            Some(())
         };
-        let bootstrap = replaced().ok_or_else(|| damaged(CLOUD_CONFIG))?;
-        self.files.insert(BOOTSTRAP.to_owned(), bootstrap);
+        self.edit_manifest(is_it, change).ok_or_else(|| damaged(CLOUD_CONFIG))?;
         self.cloud_config = config;
         Ok(())
+    }
+
+    /// Changes the first manifest that `is_it` picks by its path and text. `None` if that fails, or
+    /// there is none. The installer only copies a manifest, so this is the same as editing it before.
+    pub(super) fn edit_manifest(
+        &mut self,
+        is_it: impl Fn(&str, &str) -> bool,
+        change: impl FnOnce(&mut Value) -> Option<()>,
+    ) -> Option<()> {
+        let mut bootstrap: Value = serde_json::from_str(self.file(BOOTSTRAP)).ok()?;
+        let mut files = bootstrap.pointer_mut("/storage/files")?.as_array_mut()?.iter_mut();
+        let (file, text) = files.find_map(|file| {
+            let path = file.text("/path").strip_prefix(ROOT)?;
+            (path.starts_with("manifests/") || path.starts_with("openshift/")).then_some(())?;
+            let text = ignition::file_text(file).filter(|text| is_it(path, text))?;
+            Some((file, text))
+        })?;
+        let mut manifest = json::from_yaml(&text)?;
+        change(&mut manifest)?;
+        *file.get_mut("contents")? = ignition::contents(&manifest.to_string());
+        self.files.insert(BOOTSTRAP.to_owned(), bootstrap.to_string());
+        Some(())
+    }
+
+    pub(super) fn add_manifest(&mut self, name: &str, manifest: &Value) -> Option<()> {
+        let mut bootstrap: Value = serde_json::from_str(self.file(BOOTSTRAP)).ok()?;
+        bootstrap.pointer_mut("/storage/files")?.as_array_mut()?.push(serde_json::json!({
+            "path": format!("{ROOT}manifests/{name}"),
+            "mode": 0o644,
+            "overwrite": true,
+            "contents": ignition::contents(&manifest.to_string()),
+        }));
+        self.files.insert(BOOTSTRAP.to_owned(), bootstrap.to_string());
+        Some(())
     }
 
     pub(super) fn file(&self, path: &str) -> &str {

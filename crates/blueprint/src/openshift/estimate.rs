@@ -105,7 +105,7 @@ impl OpenShiftBlueprint<'_> {
         let sets = bundle.workers.len() as u64;
         for (spec, index) in bundle.workers.iter().zip(0..) {
             let admin = Admin { username: String::new(), credential: Credential::SshKeys(vec![]) };
-            let mut template = Template::default();
+            let mut template = Template::new(self.inputs.cluster.cloud);
             spec.machine(&site, &network_id, admin, "").add_to(&mut template, &site)?;
             let (template, _) = template.finish();
             let model = Machines::of(step, &template).pop();

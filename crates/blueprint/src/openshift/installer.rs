@@ -64,7 +64,7 @@ pub fn deployment(
     let identity = blueprint.borrows_identity().then(|| site.id(kind::IDENTITY, NAME));
     let identities =
         Identities { system_assigned: false, user_assigned_ids: Vec::from_iter(identity) };
-    let mut template = Template::default();
+    let mut template = Template::new(inputs.cluster.cloud);
     let group = site.resource(kind::CONTAINER_GROUP, NAME).with("identity", identities.value());
     template.add(group.with("properties", properties));
     Ok(site.deployment(NAME, template))
@@ -77,6 +77,19 @@ pub fn os_image_stream(secrets: &Secrets) -> Option<String> {
     let mut fields = config.as_object()?.iter();
     let (_, stream) = fields.find(|(key, _)| key.eq_ignore_ascii_case("osImageStream"))?;
     stream.filled("").map(str::to_owned)
+}
+
+/// The install-config's mirrors, each after its source.
+pub fn mirrors(secrets: &Secrets) -> Vec<(String, String)> {
+    let config = super::sizes::submitted_config(secrets);
+    let entries =
+        config.items("/imageDigestSources").iter().chain(config.items("/imageContentSources"));
+    let pairs = entries.flat_map(|entry| {
+        let pair =
+            |mirror: &serde_json::Value| (entry.text("/source").into(), mirror.text("").into());
+        entry.items("/mirrors").iter().map(pair)
+    });
+    pairs.collect()
 }
 
 /// Reads what the container uploaded.
@@ -97,6 +110,7 @@ impl OpenShiftBlueprint<'_> {
 
     fn output(&self) -> BlobName {
         BlobName {
+            group_id: self.scratch_site().group_id(),
             account: StorageAccount::name_for(self.inputs.uid, "in"),
             container: OUTPUT_CONTAINER.to_owned(),
             name: "bundle.tar.gz".to_owned(),
@@ -123,7 +137,7 @@ impl OpenShiftBlueprint<'_> {
     }
 
     pub(super) fn scratch_storage(&self, name: &str) -> Deployment {
-        let (site, mut template) = (self.scratch_site(), Template::default());
+        let (site, mut template) = (self.scratch_site(), Template::new(self.inputs.cluster.cloud));
         let account = StorageAccount {
             only_subnet: None,
             name: self.output().account,

@@ -13,6 +13,7 @@ use crate::json::Lookup;
 const UNDERSTOOD: &[&str] = &[
     "acceleratedNetworking",
     "apiVersion",
+    "availabilitySet",
     "credentialsSecret",
     "dataDisks.*.cachingType",
     "dataDisks.*.deletionPolicy",

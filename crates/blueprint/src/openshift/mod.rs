@@ -7,6 +7,7 @@ mod bundle;
 mod credentials;
 mod estimate;
 mod health;
+mod ingress;
 pub mod installer;
 mod machine_sets;
 mod machine_spec;
@@ -34,7 +35,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use touchpaper_cluster::openshift::{OpenShift, secret};
-use touchpaper_cluster::{Cluster, Difference, Distribution, Failure, Secrets, Wait};
+use touchpaper_cluster::{Ability, Cluster, Difference, Distribution, Failure, Secrets, Wait};
 use touchpaper_plan::*;
 
 pub(crate) use self::billed::billed;
@@ -135,10 +136,10 @@ impl Blueprint for OpenShiftBlueprint<'_> {
             Render::BootFiles => Ok(self.collect_installer()),
             Render::Upload => {
                 // A retry may come long after the bundle was accepted.
-                let bundle = Bundle::read(|path| secrets.get(path))?;
+                let bundle = self.bundle_to_boot(secrets)?;
                 self.certificates_last(&bundle, &[Wait::Machines, Wait::Bootstrap])?;
                 Ok(Rendering::Upload {
-                    blob: self.ignition_blob(),
+                    blob: self.ignition_blob(&self.summary()?),
                     contents: bundle.file(bundle::BOOTSTRAP).into(),
                     lifetime: self
                         .inputs
@@ -169,19 +170,46 @@ impl Blueprint for OpenShiftBlueprint<'_> {
     }
 
     fn image_copy(&self) -> Result<Option<ImageCopy>, Failure> {
-        let (summary, destination) = (self.summary()?, self.vhd_blob());
-        let account_id = self.site(&summary).id(kind::STORAGE_ACCOUNT, &destination.account);
-        let keyed_account_id = summary.shared_key_access.then_some(account_id);
-        let copy = |source| ImageCopy { source, destination, keyed_account_id };
+        let summary = self.summary()?;
+        let destination = self.vhd_blob(&summary);
+        let accepts_keys = summary.shared_key_access;
+        let copy = |source| ImageCopy { source, destination, accepts_keys };
         Ok(summary.gallery.map(|plan| copy(plan.vhd_url)))
     }
 
     fn dns_records(&self) -> Result<Vec<DnsRecord>, Failure> {
-        let Some(name) = self.public_name("api", self.config.public_api) else {
-            return Ok(Vec::new());
+        let output = |name| self.output_named(name).map(str::to_owned);
+        let mut records = Vec::new();
+        if self.has_private_zone() {
+            if self.config.public_api {
+                records.push(("api", DnsTarget::Name(output(PUBLIC_FQDN)?)));
+            }
+        } else {
+            let api = if self.config.public_api { PUBLIC_ADDRESS } else { INTERNAL_ADDRESS };
+            records.push(("api", DnsTarget::Address(output(api)?)));
+            records.push(("api-int", DnsTarget::Address(output(INTERNAL_ADDRESS)?)));
+        }
+        if self.writes_apps_record() && self.inputs.applied.has_built(steps::BOOTSTRAP) {
+            let group = self.summary()?.group;
+            records.push(("*.apps", DnsTarget::Service { group, name: ingress::ROUTER }));
+        }
+        let record = |(prefix, target)| {
+            Some(DnsRecord {
+                name: self.public_name(prefix, true)?,
+                target,
+                ttl_seconds: DNS_TTL_SECONDS,
+            })
         };
-        let cname = self.output_named(PUBLIC_FQDN)?.to_owned();
-        Ok(vec![DnsRecord { name, cname, ttl_seconds: DNS_TTL_SECONDS }])
+        Ok(records.into_iter().filter_map(record).collect())
+    }
+
+    fn rule_sets(&self) -> Vec<crate::RuleSet> {
+        let set = |summary: Summary| {
+            let is_ours: fn(&Value) -> bool =
+                |rule| crate::rules::name_of(rule).starts_with(network::API_RULE);
+            self.api_rules(&summary).rule_set(&self.site(&summary), is_ours)
+        };
+        Vec::from_iter(self.summary().ok().map(set))
     }
 
     fn check(&self, probe: &Probe, access: &Secrets) -> Result<Questions, Failure> {
@@ -247,10 +275,7 @@ impl Blueprint for OpenShiftBlueprint<'_> {
                 let resources = vec![site.id(kind::CONTAINER_GROUP, installer::NAME), history];
                 Ok(Removal { resources, ..Removal::default() })
             }
-            Removable::Bootstrap => Ok(Removal {
-                resources: self.bootstrap_ids(&self.summary()?),
-                ..Removal::default()
-            }),
+            Removable::Bootstrap => Ok(self.bootstrap_removal(&self.summary()?)),
             other => Err(unknown(other)),
         }
     }
@@ -351,6 +376,7 @@ impl<'a> OpenShiftBlueprint<'a> {
     fn site(&self, summary: &Summary) -> Site {
         let mut site = Site::new(self.inputs, &summary.subscription, &summary.group);
         site.borrowed = self.config.resource_group.is_some();
+        site.is_standard = !summary.has_basic_balancers;
         site.tags.extend([summary.mark()]);
         site
     }
@@ -365,7 +391,8 @@ impl<'a> OpenShiftBlueprint<'a> {
 
     fn zone_id(&self) -> Option<String> {
         let group = self.config.dns_resource_group.as_ref()?;
-        Some(resource_id(self.subscription(), group, kind::DNS_ZONE, &self.config.base_domain))
+        let subscription = self.config.dns_subscription.as_deref().unwrap_or(self.subscription());
+        Some(resource_id(subscription, group, kind::DNS_ZONE, &self.config.base_domain))
     }
 
     fn public_name(&self, prefix: &str, published: bool) -> Option<DnsName> {
@@ -374,8 +401,21 @@ impl<'a> OpenShiftBlueprint<'a> {
     }
 
     fn public_names(&self) -> Vec<DnsName> {
-        let api = self.public_name("api", self.config.public_api);
-        api.into_iter().chain(self.public_name("*.apps", self.config.public_ingress)).collect()
+        let is_shared = !self.has_private_zone();
+        let names = [
+            ("api", self.config.public_api || is_shared),
+            ("api-int", is_shared),
+            ("*.apps", self.config.public_ingress),
+        ];
+        names
+            .into_iter()
+            .filter_map(|(prefix, is_there)| self.public_name(prefix, is_there))
+            .collect()
+    }
+
+    /// Without one, the machines too find the API in the base domain's zone.
+    fn has_private_zone(&self) -> bool {
+        self.inputs.cluster.cloud.has(Ability::PrivateDns)
     }
 }
 

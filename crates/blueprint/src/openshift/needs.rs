@@ -124,7 +124,8 @@ impl OpenShiftBlueprint<'_> {
     /// a node can use the machines' identity, so that gets only the group, as from the installer.
     pub(super) fn cluster_grants(&self) -> Result<Vec<Grant>, Failure> {
         let summary = self.summary()?;
-        let zone = self.zone_id().filter(|_| self.config.public_ingress);
+        let zone =
+            self.zone_id().filter(|_| self.config.public_ingress && !self.writes_apps_record());
         let network = self.existing_network_id(&summary.subscription);
         let group = self.site(&summary).group_id();
         let mut rights = vec![(group.clone(), roles::CONTRIBUTOR)];

@@ -10,6 +10,7 @@ use crate::infrastructure::*;
 
 pub(super) const API_PORT: u16 = 6443;
 pub(super) const PUBLIC_FRONTEND: &str = "public-lb-ip-v4";
+pub(super) const API_RULE: &str = "apiserver_in";
 const MACHINE_CONFIG_PORT: u16 = 22623;
 const SMALLEST_SUBNET_PREFIX: u8 = 29;
 /// The only size that Azure allows.
@@ -26,27 +27,34 @@ impl OpenShiftBlueprint<'_> {
             Some(id) => VirtualNetwork::Existing { id },
             None => self.new_network(summary)?,
         };
-        let api = InboundRule {
-            name: "apiserver_in".into(),
-            priority: 101,
-            port: API_PORT,
-            sources: Vec::new(),
-            destination: None,
-        };
         let ssh = self.bootstrap_ssh_rule();
         // Ingress needs the security group even when nothing is attached to it.
         let attached = self.config.existing_network.is_none() || ssh.is_some();
-        let inbound = attached.then_some(api).into_iter().chain(ssh).collect();
+        let mut security_group = self.api_rules(summary);
+        security_group.inbound.retain(|_| attached);
+        security_group.inbound.extend(ssh);
         Ok(Network {
             virtual_network,
-            security_group: SecurityGroup { name: summary.name("nsg"), inbound },
+            security_group,
             route_table: Some(summary.name("node-routetable")),
             load_balancers: self.load_balancers(summary),
-            private_zone: Some(PrivateZone {
-                name: self.domain(),
-                link: summary.name("network-link"),
-            }),
+            private_zone: self
+                .has_private_zone()
+                .then(|| PrivateZone { name: self.domain(), link: summary.name("network-link") }),
         })
+    }
+
+    /// Azure's default rules let in the network itself, and the load balancers' probes.
+    pub(super) fn api_rules(&self, summary: &Summary) -> SecurityGroup {
+        let sources = self.config.allowed_addresses.api.clone();
+        let api = InboundRule {
+            name: API_RULE.into(),
+            priority: 101,
+            port: API_PORT,
+            sources,
+            destination: None,
+        };
+        SecurityGroup { name: summary.name("nsg"), inbound: vec![api] }
     }
 
     pub(super) fn existing_network_id(&self, subscription: &str) -> Option<String> {
@@ -148,7 +156,7 @@ impl OpenShiftBlueprint<'_> {
             rules: Vec::from_iter(
                 public_api.then(|| rule("api-v4", API_PORT, "api-probe", "/readyz")),
             ),
-            outbound: outbound_rule.then(Default::default),
+            outbound: (outbound_rule && !summary.has_basic_balancers).then(Default::default),
             forwarding: None,
             dual_stack: self.config.is_dual_stack(),
             address_output: PUBLIC_ADDRESS,

@@ -18,7 +18,8 @@ pub(super) fn submitted_config(submitted: &Secrets) -> Value {
 }
 
 pub(crate) fn groups(config: &OpenShift, submitted: &Secrets) -> Vec<Group> {
-    if config.has_bundle {
+    // On a stamp, which the user's image gives away, the installer's own sizes stand.
+    if config.has_bundle || config.os_image.is_some() {
         return Vec::new();
     }
     let install_config = submitted_config(submitted);

@@ -18,7 +18,7 @@ pub const IMAGE: &str = "image";
 pub const MACHINES: &str = "machines";
 pub const REMOVE_BOOTSTRAP: &str = "remove-bootstrap";
 const IMAGE_COPY: &str = "image-copy";
-const BOOTSTRAP: &str = "bootstrap";
+pub const BOOTSTRAP: &str = "bootstrap";
 const OPERATORS: &str = "operators";
 const VOLUMES: &str = "volumes";
 
@@ -64,14 +64,20 @@ impl OpenShiftBlueprint<'_> {
             Step::new(IMAGE_COPY, Task::CopyImage { waits: true }, Wait::Image),
             deploy(IMAGE, Template::Image, Wait::Image),
             deploy(NETWORK, Template::Network, Wait::Deployment),
-            // Signed as late as possible, so that the address can be short-lived.
-            upload(),
-            deploy(MACHINES, Template::Machines, Wait::Machines),
-            Step::new("dns", Task::PublishDns, Wait::Dns),
+        ]);
+        // The upload is signed as late as possible, so that its address can be short-lived.
+        let mut boot = vec![upload(), deploy(MACHINES, Template::Machines, Wait::Machines)];
+        // Without a private zone, no master finds its config until these records exist.
+        let place = if self.has_private_zone() { boot.len() } else { 0 };
+        boot.insert(place, Step::new("dns", Task::PublishDns, Wait::Dns));
+        steps.extend(boot);
+        steps.extend([
             Step::new(BOOTSTRAP, Probe::Bootstrap, Wait::Bootstrap),
             Step::new(REMOVE_BOOTSTRAP, Removable::Bootstrap, Wait::Removal),
             bind(Bindings::FIRST),
         ]);
+        let apps = Step::new("ingress-dns", Task::PublishDns, Wait::Cluster);
+        steps.extend(self.writes_apps_record().then_some(apps));
         steps
     }
 
@@ -81,6 +87,13 @@ impl OpenShiftBlueprint<'_> {
         steps.retain(|step| !applied.has_built(&step.name));
         let first = steps.first().filter(|_| applied.cluster.is_some());
         steps.splice(..0, first.map(|failed| self.steps_before_retry(failed)).unwrap_or_default());
+        let rules = inputs.rule_step(|cluster| match &cluster.distribution {
+            Distribution::OpenShift(config) => config.allowed_addresses.api.clone(),
+            _ => Vec::new(),
+        });
+        // Its checks come from one of those addresses. A network of the user's has no rule of ours.
+        let has_rule = applied.has_built(NETWORK) && self.config.existing_network.is_none();
+        steps.splice(..0, rules.filter(|_| has_rule));
         let may_resize = !applied.is_installed() && applied.has_built(BOOTSTRAP);
         let workers = self.workers().and_then(|Pool { name, size, .. }| {
             let is_resized = may_resize && inputs.differs(Part::Pool(name.clone()), worker_size);
@@ -117,7 +130,8 @@ impl OpenShiftBlueprint<'_> {
     pub(super) fn effect_of(&self, Difference { path, .. }: &Difference) -> Result<Effect, String> {
         let pool = self.workers().map(|pool| format!("installConfig.compute[{}].", pool.name));
         let field = pool.and_then(|start| path.strip_prefix(&start));
-        if path.starts_with("installConfig.platform.azure.userTags.") {
+        let is_rule = path == "allowedAddresses.api" && self.inputs.applied.has_built(BOOTSTRAP);
+        if is_rule || path.starts_with("installConfig.platform.azure.userTags.") {
             Ok(Effect::InPlace)
         } else if !self.inputs.applied.has_built(BOOTSTRAP) {
             Ok(Effect::ReplacesMachines)

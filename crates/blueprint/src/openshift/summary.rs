@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use touchpaper_cluster::Failure;
+use touchpaper_cluster::{Ability, Failure};
 use url::Url;
 
 use super::OpenShiftBlueprint;
@@ -37,6 +37,12 @@ pub(super) struct Summary {
     pub shared_key_access: bool,
     /// Of the masters' availability set, if they have one.
     pub fault_domains: Option<u32>,
+    /// The set that the Machines name. Machine API does not make that one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_set: Option<String>,
+    /// The cloud controller adds to our load balancer, so both must be of one SKU.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_basic_balancers: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,6 +73,9 @@ impl Summary {
             group: blueprint.config.resource_group.clone().unwrap_or(format!("{infra_id}-rg")),
             masters: bundle.masters.iter().map(|spec| spec.name.clone()).collect(),
             encryption_sets: bundle.specs().flat_map(|spec| spec.encryption_set_ids()).collect(),
+            named_set: named_set(bundle)?,
+            has_basic_balancers: !blueprint.inputs.cluster.cloud.has(Ability::StandardBalancers)
+                && bundle.cloud_config.text("/loadBalancerSku").eq_ignore_ascii_case("basic"),
             ..Self::default()
         };
         for spec in &bundle.workers {
@@ -77,7 +86,7 @@ impl Summary {
         let own_identity = site.id(kind::IDENTITY, &summary.name("identity"));
         summary.identities = bundle.specs().filter_map(|spec| spec.identity_id(&site)).collect();
         summary.own_identity = summary.identities.remove(&own_identity);
-        summary.sort_images(&site, bundle)?;
+        summary.sort_images(&site, bundle, blueprint.config.os_image.is_some())?;
         summary.check_kinds()?;
         summary.shared_key_access =
             bundle.install_config.is_true("/platform/azure/allowSharedKeyAccess");
@@ -85,7 +94,7 @@ impl Summary {
         let suits_a_set = |spec: &MachineSpec| spec.zone().is_none() && !spec.has_ultra_ssd();
         let needs_a_set = bundle.masters.len() > 1 && bundle.masters.iter().all(suits_a_set);
         let most = blueprint.inputs.applied.fault_domains.unwrap_or(USUAL_FAULT_DOMAINS);
-        summary.fault_domains = needs_a_set.then_some(most);
+        summary.fault_domains = (needs_a_set || summary.named_set.is_some()).then_some(most);
         Ok(summary)
     }
 
@@ -141,12 +150,14 @@ impl Summary {
     }
 
     /// Tells the images that we must make from those that the user has.
-    fn sort_images(&mut self, site: &Site, bundle: &Bundle) -> Result<(), Failure> {
+    fn sort_images(&mut self, site: &Site, bundle: &Bundle, has_vhd: bool) -> Result<(), Failure> {
         let mut definitions = BTreeMap::<String, Definition>::new();
         let in_group = format!("{}/", site.group_id()).to_lowercase();
         for spec in bundle.specs() {
             let Some(id) = spec.image_id(&self.subscription) else { continue };
-            if let Some(name) = self.definition(site, &id) {
+            if has_vhd && id.eq_ignore_ascii_case(&site.id(kind::IMAGE, &self.infra_id)) {
+                continue;
+            } else if let Some(name) = self.definition(site, &id) {
                 let definition = definitions.entry(name).or_default();
                 definition.confidential |= spec.security().is_some_and(|it| it.confidential);
                 definition.trusted_launch |= spec.security().is_some_and(|it| !it.confidential);
@@ -168,6 +179,16 @@ impl Summary {
         }
         Ok(())
     }
+}
+
+fn named_set(bundle: &Bundle) -> Result<Option<String>, Failure> {
+    let mut names = bundle.masters.iter().map(|spec| spec.fields.filled("/availabilitySet"));
+    let first = names.next().flatten();
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    if !names.all(|name| name == first) || !first.is_none_or(is_name) {
+        return Err(unsupported("a control plane that is not in one availability set"));
+    }
+    Ok(first.map(str::to_owned))
 }
 
 fn vhd_url(bundle: &Bundle, arm64: bool) -> Result<String, Failure> {

@@ -13,8 +13,6 @@ use crate::OWNER_KEY;
 use crate::json::Lookup;
 
 const RESERVED_PREFIXES: [&str; 2] = ["kubernetes.io", "openshift.io"];
-/// Earlier installers take `userTags` only in the public cloud.
-const FIRST_WITH_GOVERNMENT_TAGS: (u32, u32) = (4, 22);
 
 /// The install-config with as many of the cluster's tags as the installer takes, after those that
 /// it has. In a group of the user's, `uid` comes last, so that `orphans` can find the workers.
@@ -69,9 +67,8 @@ fn has_user_tags(cloud: CloudName, release: Option<&str>) -> bool {
     let tag = release.and_then(|release| release.rsplit(':').next()).unwrap_or_default();
     let mut numbers = tag.split('.').map(|number| number.parse().ok());
     let series = numbers.next().flatten().zip(numbers.next().flatten());
-    cloud == CloudName::AzurePublicCloud
-        || (cloud == CloudName::AzureUSGovernmentCloud
-            && series >= Some(FIRST_WITH_GOVERNMENT_TAGS))
+    // A release that is named by its digest shows no number, and is taken to be an early one.
+    cloud.profile().openshift_tags_since.is_some_and(|first| series.unwrap_or((4, 0)) >= first)
 }
 
 /// The installer's rules, beyond Azure's own that every tag of a cluster has passed.

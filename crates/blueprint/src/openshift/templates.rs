@@ -1,18 +1,18 @@
 //! The storage, image and machines of an OpenShift cluster.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use touchpaper_cluster::{Failure, Secrets};
+use touchpaper_cluster::{Ability, Failure, Secrets};
 use touchpaper_plan::{Deploy, Template as Planned};
 
 use super::bundle::{BOOTSTRAP, Bundle, KUBECONFIG_FILE, MASTER};
 use super::summary::GalleryPlan;
 use super::{OpenShiftBlueprint, Summary};
-use crate::arm::{Template, kind};
+use crate::arm::{Template, kind, object};
 use crate::blueprint::unknown;
 use crate::ignition::Pointer;
 use crate::infrastructure::*;
 use crate::json::Lookup;
-use crate::{BlobName, Deployment, UPLOAD_URL};
+use crate::{BlobName, Deployment, Removal, UPLOAD_URL};
 
 pub(super) const IDENTITY_PRINCIPAL: &str = "identityprincipalid";
 const IGNITION_CONTAINER: &str = "ignition";
@@ -30,16 +30,23 @@ impl OpenShiftBlueprint<'_> {
     ) -> Result<Option<Deployment>, Failure> {
         let summary = self.summary()?;
         let site = self.site(&summary);
-        let mut template = Template::default();
+        let mut template = Template::new(self.inputs.cluster.cloud);
         match (&deploy.template, &summary.gallery) {
             (Planned::Storage, _) => self.add_storage(&mut template, &site, &summary),
             (Planned::Network, _) => drop(self.network(&summary)?.add_to(&mut template, &site)),
             (Planned::Image, Some(plan)) => {
                 self.gallery(&summary, plan).add_to(&mut template, &site)
             }
-            (Planned::Image, None) => return Ok(None),
+            (Planned::Image, None) => {
+                let Some(vhd) = &self.config.os_image else { return Ok(None) };
+                let disk = object! { "osType": "Linux", "osState": "Generalized", "blobUri": vhd };
+                let properties = object! { "storageProfile": object! { "osDisk": disk } };
+                template.add(
+                    site.resource(kind::IMAGE, &summary.infra_id).with("properties", properties),
+                );
+            }
             (Planned::Machines, _) => {
-                let bundle = Bundle::read(|path| secrets.get(path))?;
+                let bundle = self.bundle_to_boot(secrets)?;
                 let url = secrets
                     .get(UPLOAD_URL)
                     .ok_or_else(|| Failure::not_known("The address of bootstrap.ign"))?;
@@ -57,16 +64,18 @@ impl OpenShiftBlueprint<'_> {
         StorageAccount::name_for(self.inputs.uid, "sa")
     }
 
-    pub(super) fn ignition_blob(&self) -> BlobName {
+    pub(super) fn ignition_blob(&self, summary: &Summary) -> BlobName {
         BlobName {
+            group_id: self.site(summary).group_id(),
             account: self.account(),
             container: IGNITION_CONTAINER.into(),
             name: BOOTSTRAP.into(),
         }
     }
 
-    pub(super) fn vhd_blob(&self) -> BlobName {
+    pub(super) fn vhd_blob(&self, summary: &Summary) -> BlobName {
         BlobName {
+            group_id: self.site(summary).group_id(),
             account: self.account(),
             container: VHD_CONTAINER.into(),
             name: "rhcos.vhd".into(),
@@ -74,11 +83,17 @@ impl OpenShiftBlueprint<'_> {
     }
 
     /// The bootstrap machine's parts, then the container that holds its config.
-    pub(super) fn bootstrap_ids(&self, summary: &Summary) -> Vec<String> {
+    pub(super) fn bootstrap_removal(&self, summary: &Summary) -> Removal {
         let site = self.site(summary);
         let container = StorageAccount::container_id(&site, &self.account(), IGNITION_CONTAINER);
         let machine = Machine::ids(&site, &summary.name("bootstrap")).into_iter();
-        machine.chain(self.bootstrap_ssh_ids(&site, summary)).chain([container]).collect()
+        let resources = machine.chain(self.bootstrap_ssh_ids(&site, summary)).collect();
+        let mut removal = Removal { resources, ..Removal::default() };
+        match site.has(Ability::StorageTokens) {
+            true => removal.resources.push(container),
+            false => removal.blobs.push(self.ignition_blob(summary)),
+        }
+        removal
     }
 
     pub(super) fn storage_key(&self) -> Option<CustomerKey> {
@@ -126,13 +141,11 @@ impl OpenShiftBlueprint<'_> {
                 confidential: definition.confidential,
             }
         });
-        let BlobName { account, container, name } = self.vhd_blob();
+        let BlobName { account, container, name, .. } = self.vhd_blob(summary);
+        let endpoint = self.inputs.cluster.home().blob_endpoint(&account);
         Gallery {
             name: summary.gallery_name(),
-            vhd_url: format!(
-                "https://{account}.blob.{}/{container}/{name}",
-                self.inputs.storage_suffix
-            ),
+            vhd_url: format!("{endpoint}/{container}/{name}"),
             account,
             images: images.collect(),
         }
@@ -163,11 +176,16 @@ impl OpenShiftBlueprint<'_> {
             }
             if diagnostics_disabled(bundle) {
                 master.boot_diagnostics = BootDiagnostics::Off;
+            } else if master.boot_diagnostics == BootDiagnostics::Managed
+                && !site.has(Ability::ManagedBootDiagnostics)
+            {
+                let blob_url = self.inputs.cluster.home().blob_endpoint(&self.account());
+                master.boot_diagnostics = BootDiagnostics::Account { blob_url };
             }
             master
         });
         let mut masters: Vec<_> = masters.collect();
-        let bootstrap = masters.first().cloned().map(|mut machine| {
+        let mut bootstrap = masters.first().cloned().map(|mut machine| {
             machine.name = summary.name("bootstrap");
             machine.custom_data = pointer(bundle, url);
             machine.data_disks.clear();
@@ -179,14 +197,22 @@ impl OpenShiftBlueprint<'_> {
         if let Some(fault_domains) = summary.fault_domains {
             let set = AvailabilitySet {
                 // Cluster API's name for it.
-                name: format!("{}_control-plane-as", summary.infra_id),
+                name: summary
+                    .named_set
+                    .clone()
+                    .unwrap_or(format!("{}_control-plane-as", summary.infra_id)),
                 fault_domains,
                 // Machine API gives the sets of the workers the same.
                 update_domains: if fault_domains == 1 { 1 } else { UPDATE_DOMAINS },
                 placement_group_id: None,
             };
             let set = set.add_to(template, site);
-            masters.iter_mut().for_each(|it| it.extras.availability_set = Some((&set).into()));
+            // A Basic load balancer serves the machines of one set.
+            let joining = bootstrap.iter_mut().filter(|_| summary.named_set.is_some());
+            masters
+                .iter_mut()
+                .chain(joining)
+                .for_each(|it| it.extras.availability_set = Some((&set).into()));
         }
         bootstrap.into_iter().chain(masters).collect()
     }

@@ -13,8 +13,7 @@ fn steps(has_bundle: bool) -> String {
     let Distribution::OpenShift(config) = &mut cluster.distribution else { unreachable!() };
     config.has_bundle = has_bundle;
     let (applied, now) = (&Default::default(), datetime!(2026-03-01 09:00 UTC));
-    let inputs =
-        Inputs { cluster: &cluster, uid: &"0".repeat(32), applied, now, storage_suffix: "" };
+    let inputs = Inputs { cluster: &cluster, uid: &"0".repeat(32), applied, now };
     let names: Vec<_> = crate::plan(inputs).into_iter().map(|it| it.name).collect();
     names.join(" ")
 }

@@ -48,6 +48,10 @@ impl OpenShiftBlueprint<'_> {
         same("region", bundle.metadata.text("/azure/region"), &cluster.region)?;
         let cloud = bundle.metadata.filled("/azure/cloudName").unwrap_or("AzurePublicCloud");
         same("cloud", cloud, cluster.cloud.as_str())?;
+        if let Some(wanted) = &cluster.arm_endpoint {
+            let found = bundle.metadata.text("/azure/armEndpoint").trim_end_matches('/');
+            same("stamp", found, wanted)?;
+        }
         if bundle.subscription().is_empty() {
             return Err(damaged("cloud provider config"));
         }

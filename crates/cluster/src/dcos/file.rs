@@ -67,7 +67,7 @@ fn read(mut envelope: Envelope, file: &Field, variables: &Field) -> (Cluster, Se
     variables::report_leftovers(variables);
     variables.report_unread(UnknownKeys::Refuse);
 
-    let cloud = names::sovereign_cloud_of(&region).unwrap_or_default();
+    let cloud = crate::Cloud::of(crate::CloudName::of_region(&region).unwrap_or_default());
     let distribution = Distribution::Dcos(Box::new(dcos));
     (envelope.into_cluster(name.unwrap_or_default(), cloud, region, distribution), secrets)
 }

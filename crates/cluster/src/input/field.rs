@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::path::place_of;
 use super::tree::{Node, Value};
 use super::{Ask, Report, WHOLE_FILE};
-use crate::{Failure, limits};
+use crate::{CloudName, Failure, limits};
 
 /// A field that the file may or may not have. Reading an absent one gives `None` or nothing.
 #[derive(Clone)]
@@ -37,6 +37,15 @@ impl<'a> Field<'a> {
     /// A value that stands for this field in a translated file.
     pub fn translate(&self, value: impl Into<Value>) -> Node {
         Node { origin: Some(self.place.clone()), ..Node::new(value.into(), self.line) }
+    }
+
+    /// Defaults and refusals follow from it.
+    pub fn cloud(&self) -> CloudName {
+        self.report.cloud.get()
+    }
+
+    pub fn set_cloud(&self, cloud: CloudName) {
+        self.report.cloud.set(cloud);
     }
 
     pub fn place(&self) -> &str {

@@ -13,6 +13,8 @@ pub struct Report {
     /// Problems unless the installed cluster has them already.
     pub(super) if_new: RefCell<Vec<Failure>>,
     pub(super) installed: Installed,
+    /// The file's, once that has been read.
+    pub(super) cloud: std::cell::Cell<crate::CloudName>,
     /// What references stand for, as far as the caller knows.
     pub(super) supplied: BTreeMap<Origin, Vec<u8>>,
     deferred: RefCell<Vec<Reference>>,

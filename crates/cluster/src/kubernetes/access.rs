@@ -50,7 +50,8 @@ fn dns_zone(field: &Field) -> Option<DnsZone> {
     let name = field.get("name").required("Name the zone.").spelt(names::domain);
     let group = field.get("resourceGroup").required("Name the zone's resource group.");
     let resource_group = group.spelt(names::resource_group);
-    Some(DnsZone { name: name?, resource_group: resource_group? })
+    let subscription = field.get("subscription").spelt(names::guid);
+    Some(DnsZone { name: name?, resource_group: resource_group?, subscription })
 }
 
 fn private_address(text: &str, network: &Network) -> Result<Ipv4Addr, Failure> {
@@ -119,7 +120,13 @@ pub fn jumpbox(field: &Field, ssh: &Ssh, found: &mut Found) -> Option<Jumpbox> {
     };
     let installed = field.installed().kubernetes().and_then(|cluster| cluster.jumpbox.as_ref());
     let (size, installed) = ("Standard_D2s_v5", installed.map(|jumpbox| &jumpbox.machine));
-    let defaults = Defaults { size, installed, secret_prefix: "jump-box", windows: false };
+    let defaults = Defaults {
+        size,
+        older_size: "Standard_DS2_v2",
+        installed,
+        secret_prefix: "jump-box",
+        windows: false,
+    };
     let machine = read_machine(&described, &defaults, found);
     let (user, keys_field) = (described.get("user"), described.get("keys"));
     let own_keys = keys_field.has_content();

@@ -1,20 +1,21 @@
 //! The top level of a Kubernetes cluster file.
 
 use super::{
-    Addons, Kubernetes, Os, access, autoscale, cloud_provider, extras, groups, pods, room, stored,
-    trust, version,
+    Addons, Kubernetes, Os, abilities, access, autoscale, cloud_provider, extras, groups, outside,
+    pods, room, stored, trust, version,
 };
 use crate::envelope::Envelope;
 use crate::input::Field;
 use crate::machines::{Found, read_network, read_ssh};
 use crate::source::Format;
 use crate::values::{cloud, names};
-use crate::{CloudName, Cluster, Distribution, Secrets};
+use crate::{Cloud, CloudName, Cluster, Distribution, Secrets};
 
 pub const FORMAT: Format = Format {
     distribution: "kubernetes",
     keys: &[
         "cloud",
+        "armEndpoint",
         "version",
         "controlPlane",
         "join",
@@ -30,6 +31,9 @@ pub const FORMAT: Format = Format {
         "encryption",
         "oidc",
         "registry",
+        "proxy",
+        "trustBundle",
+        "mirrors",
         "certificates",
         "cloudProvider",
         "addons",
@@ -70,13 +74,14 @@ fn read(envelope: Envelope, file: &Field, _: &Field) -> (Cluster, Secrets) {
     (envelope.into_cluster(name.unwrap_or_default(), cloud, region, distribution), found.secrets)
 }
 
-fn location(file: &Field) -> (String, CloudName) {
+fn location(file: &Field) -> (String, Cloud) {
     let field = file.get("region").required("Name a region, or pass `--region`.");
     let region = field.spelt(names::region).unwrap_or_default();
-    let home = names::sovereign_cloud_of(&region).unwrap_or_default();
-    let cloud = cloud::read(&file.get("cloud"), home).unwrap_or(home);
-    if cloud != home && !region.is_empty() {
-        let message = format!("is not a region of {}", cloud.as_str());
+    let home = CloudName::of_region(&region).unwrap_or_default();
+    let cloud = cloud::read(&file.get("cloud"), &file.get("armEndpoint"), home);
+    let cloud = cloud.unwrap_or(Cloud::of(home));
+    if cloud.name != home && !cloud.is_stamp() && !region.is_empty() {
+        let message = format!("is not a region of {cloud}");
         field.problem(message, "Remove `cloud`, which follows from the region.");
     }
     (region, cloud)
@@ -116,11 +121,16 @@ fn kubernetes(file: &Field, found: &mut Found) -> Kubernetes {
         addons: if joins { Addons::default() } else { extras::addons(&file.get("addons")) },
         manifests: extras::manifests(&file.get("manifests"), &mut found.secrets),
         backup: extras::backups(&file.get("backup")),
+        proxy: outside::proxy(&file.get("proxy"), &mut found.secrets),
+        mirrors: outside::mirrors(&file.get("mirrors")),
         network,
         pods: pod_network,
         ssh,
         identity,
     };
+    outside::trust_bundle(&file.get("trustBundle"), &mut found.secrets);
+    outside::check(file, &cluster);
+    abilities::check(file, &cluster);
     pods::check_ranges(file, &cluster);
     room::check(file, &cluster);
     check_sign_in(file, &cluster);

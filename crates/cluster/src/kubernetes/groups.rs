@@ -5,10 +5,12 @@ use super::{
     ControlPlane, Flags, Node, Os, Placement, Plugin, PodNetwork, Pool, autoscale, labels, version,
 };
 use crate::input::Field;
-use crate::machines::{Defaults, Found, Image, Machine, Network, Vnet, read_machine, read_size};
+use crate::machines::{
+    Defaults, Found, Image, Machine, Network, Vnet, gigabytes, read_machine, read_size,
+};
 use crate::values::names;
 use crate::values::resource_id::BACKEND_POOL;
-use crate::{Choice, Failure, limits};
+use crate::{Ability, Choice, Failure, limits};
 
 const DEFAULT_SIZE: &str = "Standard_D4s_v5";
 /// Azure's limits on a scale set in one placement group, and on one from a managed image.
@@ -73,7 +75,7 @@ pub fn control_plane(field: &Field, shared: &Shared, found: &mut Found) -> Contr
     ControlPlane {
         count,
         node,
-        etcd_disk_gb: field.get("etcdDiskGB").number(8..=4095).unwrap_or(256),
+        etcd_disk_gb: gigabytes(&field.get("etcdDiskGB"), 8..=4095).unwrap_or(256),
         api_server_flags: flags("apiServerFlags", Component::ApiServer),
         controller_manager_flags: flags("controllerManagerFlags", Component::ControllerManager),
         scheduler_flags: flags("schedulerFlags", Component::Scheduler),
@@ -142,8 +144,13 @@ fn os(group: &Field) -> Os {
 fn node(group: &Field, name: &str, count: u32, shared: &Shared, found: &mut Found) -> Node {
     let os = os(group);
     let installed = installed(group, name).map(|node| &node.machine);
-    let defaults =
-        Defaults { size: DEFAULT_SIZE, installed, secret_prefix: name, windows: os == Os::Windows };
+    let defaults = Defaults {
+        size: DEFAULT_SIZE,
+        older_size: "Standard_DS3_v2",
+        installed,
+        secret_prefix: name,
+        windows: os == Os::Windows,
+    };
     let machine = read_machine(group, &defaults, found);
     let max_pods = group.get("maxPods").number(5..=250);
     let max_pods = max_pods.unwrap_or(if shared.azure_cni { 30 } else { 110 });
@@ -198,8 +205,8 @@ fn placement(group: &Field, count: u32, machine: &Machine) -> Placement {
             group.get("count").problem(message, "Split the pool in two.");
         }
     };
-    let singly =
-        group.get("placement").choice(&["scaleSet", "virtualMachines"]) == Some("virtualMachines");
+    let kind = group.get("placement").choice(&["scaleSet", "virtualMachines"]);
+    let singly = kind.map_or(!group.cloud().has(Ability::ScaleSets), |it| it == "virtualMachines");
     if !singly || !machine.zones.is_empty() {
         for field in [&faults, &updates].into_iter().filter(|field| field.is_set()) {
             let advice = "Use `placement: virtualMachines` without `zones`, or remove it.";

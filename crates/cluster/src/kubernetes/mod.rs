@@ -1,5 +1,6 @@
 //! Kubernetes: the cluster file's own keys, and aks-engine's apimodel.
 
+mod abilities;
 mod access;
 mod apimodel;
 mod autoscale;
@@ -10,6 +11,7 @@ mod flags;
 mod groups;
 mod labels;
 mod model;
+mod outside;
 mod pods;
 mod room;
 mod stored;

@@ -24,6 +24,10 @@ pub mod secret {
     /// With `join`: a bootstrap token, and an admin's kubeconfig if the user gave one.
     pub const JOIN_TOKEN: &str = "join-token";
     pub const JOIN_KUBECONFIG: &str = "join-kubeconfig";
+    /// With a `Proxy` that has a `username`.
+    pub const PROXY_PASSWORD: &str = "proxy-password";
+    /// Authorities in PEM. No secret, but too large for the record, and often given by reference.
+    pub const TRUST_BUNDLE: &str = "trust-bundle";
     /// The start of the name of a `Manifest` that has no `download`.
     pub const MANIFEST_PREFIX: &str = "manifest/";
 }
@@ -65,6 +69,37 @@ pub struct Kubernetes {
     pub manifests: Vec<Manifest>,
     #[serde(default)]
     pub backup: Backups,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Proxy>,
+    #[serde(default, skip_serializing_if = "Mirrors::is_empty")]
+    pub mirrors: Mirrors,
+}
+
+/// An HTTP proxy, through which the machines reach whatever is outside their network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Proxy {
+    /// Such as `http://proxy.example.com:3128`, without a login.
+    pub url: String,
+    pub username: Option<String>,
+    pub no_proxy: Vec<String>,
+}
+
+/// Each address starts with its scheme, and has no last slash.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mirrors {
+    /// By the host whose files it has, under the same paths.
+    pub downloads: BTreeMap<String, String>,
+    /// By the registry whose repositories it has, below its own path.
+    pub images: BTreeMap<String, String>,
+    /// Of Ubuntu's archive.
+    pub packages: Option<String>,
+}
+
+impl Mirrors {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -235,6 +270,9 @@ pub struct Api {
 pub struct DnsZone {
     pub name: String,
     pub resource_group: String,
+    /// The cluster's own when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subscription: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

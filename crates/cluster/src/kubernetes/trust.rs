@@ -10,14 +10,15 @@ use crate::input::Field;
 use crate::machines::{Found, read_service_principal};
 use crate::values::resource_id::IDENTITY;
 use crate::values::{names, pem};
-use crate::{Failure, Secrets};
+use crate::{Ability, Failure, Secrets};
 
 pub fn identity(field: &Field, found: &mut Found) -> Identity {
     let kind = field.get("type").choice(&["userAssigned", "systemAssigned", "servicePrincipal"]);
     let id = field.get("id");
     let principal_keys =
         [field.get("tenantId"), field.get("clientId"), field.get("clientSecret").secret()];
-    let has_principal = principal_keys.iter().any(Field::is_set);
+    let has_principal =
+        principal_keys.iter().any(Field::is_set) || !field.cloud().has(Ability::ManagedIdentities);
     let kind = kind.unwrap_or(if has_principal { "servicePrincipal" } else { "userAssigned" });
     if kind == "servicePrincipal" {
         field.get("clientId").required("Give its `appId`.");

@@ -33,6 +33,8 @@ pub fn write(cluster: &Kubernetes, secrets: &Secrets) -> Entry {
         addons: Addons { azure_disk, azure_files, metrics_server },
         manifests,
         backup: Backups { enabled, every_seconds, keep },
+        proxy,
+        mirrors: Mirrors { downloads, images, packages },
     } = cluster;
     let hidden = |name| Entry::secret(secrets.get(name));
     let groups = Groups { azure_cni: pods.plugin == Plugin::Azure, secrets };
@@ -80,6 +82,18 @@ pub fn write(cluster: &Kubernetes, secrets: &Secrets) -> Entry {
                 "imageRepository": image_repository,
             }
         }),
+        "proxy": Entry::optional(proxy, |Proxy { url, username, no_proxy }| mapping! {
+            "url": url,
+            "username": username,
+            "password": hidden(secret::PROXY_PASSWORD),
+            "noProxy": no_proxy,
+        }),
+        "trustBundle": hidden(secret::TRUST_BUNDLE),
+        "mirrors": mapping! {
+            "downloads": Entry::map(downloads),
+            "images": Entry::map(images),
+            "packages": packages,
+        },
         "certificates": mapping! {
             "caCertificate": hidden(secret::CA_CERTIFICATE),
             "caKey": hidden(secret::CA_KEY),
@@ -191,8 +205,8 @@ fn api(Api { private, dns_label, private_address, extra_names, dns_zone }: &Api)
         "dnsLabel": dns_label,
         "privateAddress": private_address,
         "extraNames": extra_names,
-        "dnsZone": Entry::optional(dns_zone, |DnsZone { name, resource_group }| {
-            mapping! { "name": name, "resourceGroup": resource_group }
+        "dnsZone": Entry::optional(dns_zone, |DnsZone { name, resource_group, subscription }| {
+            mapping! { "name": name, "resourceGroup": resource_group, "subscription": subscription }
         }),
     }
 }

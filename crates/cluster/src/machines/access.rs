@@ -62,7 +62,7 @@ pub fn read_service_principal(
     secret_name: &str,
     secrets: &mut Secrets,
 ) -> Option<ServicePrincipal> {
-    let tenant_id = field.get("tenantId").spelt(names::guid);
+    let tenant_id = field.get("tenantId").spelt(names::tenant);
     let secret = field.get("clientSecret").secret();
     let texts = [field.get("clientId").text(), secret.text()];
     if tenant_id.is_none() && texts == [None; 2] && !secret.is_reference() {

@@ -2,8 +2,8 @@
 
 use super::{Caching, DataDisk, Machine, OsDisk};
 use crate::input::Field;
-use crate::limits;
 use crate::values::size::Size;
+use crate::{Ability, limits};
 
 pub const ULTRA: &str = "UltraSSD_LRS";
 pub const PREMIUM_V2: &str = "PremiumV2_LRS";
@@ -26,9 +26,10 @@ pub fn os_disk(field: &Field, size: &Size) -> OsDisk {
     let (switch, kind_field) = (field.get("ephemeral"), field.get("type"));
     let ephemeral = switch.is_on();
     let caching = caching(&field.get("caching"));
+    switch.needs(ephemeral, Ability::EphemeralDisks, "Remove it.");
     if !ephemeral {
         return OsDisk {
-            size_gb: field.get("sizeGB").number(30..=LARGEST_CACHED_GB),
+            size_gb: gigabytes(&field.get("sizeGB"), 30..=LARGEST_CACHED_GB),
             kind: kind(&kind_field, &OS_DISK_KINDS, size).to_owned(),
             caching: caching.unwrap_or(Caching::ReadWrite),
             ephemeral,
@@ -60,7 +61,7 @@ pub fn data_disks(list: &Field, size: &Size) -> Vec<DataDisk> {
 fn data_disk(field: &Field, size: &Size) -> Option<DataDisk> {
     let kind = kind(&field.get("type"), &DATA_DISK_KINDS, size);
     let given = caching(&field.get("caching"));
-    let size_gb = field.get("sizeGB").required("Give the disk's size.").number(1..=32_767)?;
+    let size_gb = gigabytes(&field.get("sizeGB").required("Give the disk's size."), 1..=32_767)?;
     let can_cache = size_gb <= LARGEST_CACHED_GB && ![ULTRA, PREMIUM_V2].contains(&kind);
     let caching = given.unwrap_or(if can_cache { Caching::ReadOnly } else { Caching::None });
     if caching != Caching::None && !can_cache {
@@ -70,12 +71,22 @@ fn data_disk(field: &Field, size: &Size) -> Option<DataDisk> {
     Some(DataDisk { size_gb, kind: kind.to_owned(), caching })
 }
 
+pub fn gigabytes(field: &Field, range: std::ops::RangeInclusive<u32>) -> Option<u32> {
+    let size = field.number(range);
+    field.needs(size > Some(1023), Ability::LargeDisks, "Use 1023 or less.");
+    size
+}
+
 pub fn default_kind(size: &Size) -> &'static str {
     if size.takes_premium_disks() { "Premium_LRS" } else { "StandardSSD_LRS" }
 }
 
 fn kind(field: &Field, kinds: &[&'static str], size: &Size) -> &'static str {
-    let kind = field.choice(kinds).unwrap_or(default_kind(size));
+    let is_newer = |kind: &str| !["Standard_LRS", "Premium_LRS"].contains(&kind);
+    let usual = Some(default_kind(size))
+        .filter(|kind| !is_newer(kind) || field.cloud().has(Ability::NewerDisks));
+    let kind = field.choice(kinds).or(usual).unwrap_or("Standard_LRS");
+    field.needs(is_newer(kind), Ability::NewerDisks, "Use one of those two.");
     if !kind.starts_with("Standard") && !size.takes_premium_disks() {
         let advice = "Choose a size with `s` in its name, or `StandardSSD_LRS`.";
         field.problem(format!("is not available on {size}"), advice);

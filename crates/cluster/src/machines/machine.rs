@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Found, Image, Launch, Machine, Security, Spot, additions, disks, image};
+use crate::Ability;
 use crate::input::Field;
 use crate::values::resource_id::{ENCRYPTION_SET, IDENTITY, PLACEMENT_GROUP};
 use crate::values::size::Size;
@@ -12,6 +13,8 @@ use crate::values::{names, tags};
 pub struct Defaults<'a> {
     /// Stands until preflight has chosen one.
     pub size: &'a str,
+    /// Of a series that every cloud has.
+    pub older_size: &'a str,
     /// The group in the stored cluster, which keeps what preflight chose for it.
     pub installed: Option<&'a Machine>,
     /// Sets this group's secrets apart from those of other groups.
@@ -21,8 +24,13 @@ pub struct Defaults<'a> {
 
 pub fn read_machine(group: &Field, defaults: &Defaults, found: &mut Found) -> Machine {
     let given = read_size(&group.get("size"));
-    let size_is_open = given.is_none() && defaults.installed.is_none_or(|it| it.size_is_open);
-    let default = defaults.installed.map_or(defaults.size, |it| &it.size);
+    let cloud = group.cloud();
+    // Without a catalogue preflight has nothing to choose by.
+    let can_choose = cloud.has(Ability::SizeCatalog);
+    let size_is_open =
+        can_choose && given.is_none() && defaults.installed.is_none_or(|it| it.size_is_open);
+    let usual = if can_choose { defaults.size } else { defaults.older_size };
+    let default = defaults.installed.map_or(usual, |it| &it.size);
     let Some(size) = given.or_else(|| Size::parse(default).ok()) else {
         return Machine::default();
     };
@@ -34,7 +42,7 @@ pub fn read_machine(group: &Field, defaults: &Defaults, found: &mut Found) -> Ma
         arm64: size.is_arm64(),
         gpu: size.has_gpu(),
         sgx: size.has_sgx(),
-        generation1_only: size.is_generation1_only(),
+        generation1_only: size.is_generation1_only() || !cloud.has(Ability::Generation2),
         zones: read_zones(&group.get("zones")),
         image: image::read(&group.get("image"), found),
         os_disk: disks::os_disk(&group.get("osDisk"), &size),
@@ -46,7 +54,10 @@ pub fn read_machine(group: &Field, defaults: &Defaults, found: &mut Found) -> Ma
         spot: spot(&group.get("spot")),
         identities: found.ids(&group.get("identities"), IDENTITY),
         proximity_placement_group: found.id(&group.get("proximityPlacementGroup"), PLACEMENT_GROUP),
-        boot_diagnostics: group.get("bootDiagnostics").flag().unwrap_or(true),
+        boot_diagnostics: group
+            .get("bootDiagnostics")
+            .flag()
+            .unwrap_or(cloud.has(Ability::ManagedBootDiagnostics)),
         tags: own_tags(&group.get("tags"), found),
         extensions: additions::extensions(&group.get("extensions"), defaults, found),
         vault_certificates: additions::certificates(
@@ -61,6 +72,7 @@ pub fn read_machine(group: &Field, defaults: &Defaults, found: &mut Found) -> Ma
     check_placement(group, &machine, &size);
     check_security(group, &machine, &size);
     disks::check(group, &machine);
+    check_abilities(group, &machine);
     machine
 }
 
@@ -140,6 +152,33 @@ fn security(field: &Field, found: &mut Found) -> Security {
         launch,
         encryption_at_host: field.get("encryptionAtHost").is_on(),
         disk_encryption_set: found.id(&field.get("diskEncryptionSet"), ENCRYPTION_SET),
+    }
+}
+
+fn check_abilities(group: &Field, machine: &Machine) {
+    use Ability::{
+        AcceleratedNetworking, DiskEncryption, Galleries, Generation2, ManagedBootDiagnostics,
+        ManagedIdentities, NewerDisks, PlacementGroups, PurchasePlans, Zones,
+    };
+    let (security, image) = (&machine.security, machine.image.as_ref());
+    let is_encrypted = security.encryption_at_host || security.disk_encryption_set.is_some();
+    let is_in_gallery =
+        !matches!(image, None | Some(Image::Marketplace { .. } | Image::Managed { .. }));
+    for (key, is_used, ability) in [
+        ("zones", !machine.zones.is_empty(), Zones),
+        ("image", is_in_gallery, Galleries),
+        ("image", matches!(image, Some(Image::Marketplace { plan: true, .. })), PurchasePlans),
+        ("ultraSSD", group.get("ultraSSD").is_on(), NewerDisks),
+        ("acceleratedNetworking", machine.accelerated_networking, AcceleratedNetworking),
+        ("security", security.launch != Launch::Standard, Generation2),
+        ("security", is_encrypted, DiskEncryption),
+        ("size", machine.arm64, Generation2),
+        ("spot", machine.spot.is_some(), Ability::Spot),
+        ("identities", !machine.identities.is_empty(), ManagedIdentities),
+        ("proximityPlacementGroup", machine.proximity_placement_group.is_some(), PlacementGroups),
+        ("bootDiagnostics", machine.boot_diagnostics, ManagedBootDiagnostics),
+    ] {
+        group.get(key).needs(is_used, ability, "Remove it.");
     }
 }
 

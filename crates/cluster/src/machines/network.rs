@@ -43,7 +43,7 @@ pub fn read_network(field: &Field, joins: bool) -> Network {
         dual_stack,
         egress: egress(field, existing.has_content()),
         dns_servers,
-        allowed_addresses: allowed_addresses(field),
+        allowed_addresses: allowed_addresses(field, "allowedAddresses"),
     }
 }
 
@@ -61,12 +61,12 @@ fn check_dns_servers(field: &Field, servers: &[IpAddr], space: Ranges) {
 }
 
 /// No address at all would mean every address, and is what an unset variable gives.
-fn allowed_addresses(network: &Field) -> Vec<IpNet> {
-    let field = network.get("allowedAddresses");
+pub fn allowed_addresses(holder: &Field, key: &'static str) -> Vec<IpNet> {
+    let field = holder.get(key);
     let allowed = field.words(network::source);
     let has_bad_entries = field.has_problem() || (field.is_list() && field.has_content());
-    if allowed.is_empty() && network.has("allowedAddresses") && !has_bad_entries {
-        let advice = "List who may reach the API, such as `203.0.113.0/24`. To open it to everyone, remove the key or write `0.0.0.0/0`.";
+    if allowed.is_empty() && holder.has(key) && !has_bad_entries {
+        let advice = "List who may reach it, such as `203.0.113.0/24`. To open it to everyone, remove the key or write `0.0.0.0/0`.";
         field.problem("is empty", advice);
     }
     allowed

@@ -3,13 +3,13 @@
 use ipnet::IpNet;
 
 use super::install_config::InstallConfig;
-use super::{OpenShift, credentials, misplaced, release, secret};
+use super::{AllowedAddresses, OpenShift, abilities, credentials, misplaced, release, secret};
 use crate::envelope::Envelope;
 use crate::input::{Field, Node, UnknownKeys, yaml};
-use crate::machines::read_service_principal;
+use crate::machines::{allowed_addresses, read_service_principal};
 use crate::source::{Format, Wrapped};
-use crate::values::network;
-use crate::{Cluster, Distribution, Failure, Secrets, limits};
+use crate::values::{names, network};
+use crate::{Ability, CloudName, Cluster, Distribution, Failure, Secrets, limits};
 
 pub const FORMAT: Format = Format {
     distribution: "openshift",
@@ -18,6 +18,8 @@ pub const FORMAT: Format = Format {
         "servicePrincipal",
         "networkReachable",
         "bootstrapSSH",
+        "allowedAddresses",
+        "dnsZoneSubscription",
         "manifests",
         "bundle",
     ],
@@ -72,11 +74,41 @@ fn read(mut envelope: Envelope, file: &Field, config: &Field) -> (Cluster, Secre
         ),
         network_reachable: file.get("networkReachable").flag().unwrap_or(false),
         bootstrap_ssh: bootstrap_ssh(&file.get("bootstrapSSH"), &config, read.cluster.public_api),
+        allowed_addresses: allowed(&file.get("allowedAddresses"), &read.cluster),
+        dns_subscription: dns_subscription(&file.get("dnsZoneSubscription"), &read.cluster),
         has_bundle: bundle.is_set(),
         ..read.cluster
     };
     let distribution = Distribution::OpenShift(Box::new(cluster));
     (envelope.into_cluster(read.name, read.cloud, read.region, distribution), secrets)
+}
+
+fn allowed(field: &Field, cluster: &OpenShift) -> AllowedAddresses {
+    let [api, ingress] = [("api", cluster.public_api), ("ingress", cluster.public_ingress)].map(
+        |(key, is_public)| {
+            let (sources, own) = (allowed_addresses(field, key), field.get(key));
+            if sources.is_empty() {
+                return sources;
+            } else if !is_public {
+                own.problem("is only for a public endpoint", "Remove it.");
+            } else if cluster.existing_network.is_some() {
+                let advice = "Write the rule in the security group of your own subnets.";
+                own.problem("would have no effect in an existing network", advice);
+            } else if key == "api" {
+                let advice = "It asks the API whether the cluster is ready and healthy.";
+                own.warn("must include the address from which Touchpaper calls", advice);
+            }
+            sources
+        },
+    );
+    AllowedAddresses { api, ingress }
+}
+
+fn dns_subscription(field: &Field, cluster: &OpenShift) -> Option<String> {
+    if field.is_set() && !cluster.public_api && !cluster.public_ingress {
+        field.problem("is only for a cluster with a public name", "Remove it.");
+    }
+    field.spelt(names::guid)
 }
 
 fn bootstrap_ssh(field: &Field, config: &Field, public_api: bool) -> Vec<IpNet> {
@@ -132,9 +164,22 @@ fn check_bundle_path(path: &str) -> Result<(), Failure> {
     Err(Failure::invalid_value("is not a relative path inside the bundle", advice))
 }
 
-pub fn missing(cluster: &OpenShift, secrets: &Secrets) -> Vec<Failure> {
+pub fn missing(cluster: &OpenShift, cloud: CloudName, secrets: &Secrets) -> Vec<Failure> {
+    if cluster.os_image.is_none() && !cloud.has(Ability::Galleries) {
+        let place = "installConfig.platform.azure.clusterOSImage";
+        return vec![Failure::invalid(place, "is needed to install", abilities::UPLOAD_THE_IMAGE)];
+    }
     if cluster.has_bundle {
         return Vec::new();
+    }
+    if let Some(refusal) = cloud.refusal(Ability::ContainerInstances) {
+        let advice = "Add each operator's credential Secret to the manifests, run \
+            `openshift-install create ignition-configs`, and pass `--bundle DIR`.";
+        return vec![Failure::invalid(
+            "bundle",
+            format!("is needed to install: rendering one {refusal}"),
+            advice,
+        )];
     }
     if cluster.fips {
         let advice = "Run `openshift-install-fips create ignition-configs` on a FIPS host, \

@@ -4,12 +4,13 @@ use super::installer::Installer;
 use super::platform::{self, Publishing};
 use super::references::References;
 use super::{
-    OpenShift, capabilities, mirrors, networking, pools, previews, proxy, trust, zone_tags,
+    OpenShift, abilities, capabilities, mirrors, networking, pools, previews, proxy, trust,
+    zone_tags,
 };
-use crate::CloudName;
 use crate::envelope::Envelope;
 use crate::input::Field;
 use crate::values::{names, ssh};
+use crate::{Ability, Cloud};
 
 /// The installer converts the older two.
 const VERSIONS: [&str; 3] = ["v1", "v1beta4", "v1beta3"];
@@ -18,7 +19,7 @@ const VERSIONS: [&str; 3] = ["v1", "v1beta4", "v1beta3"];
 pub struct InstallConfig {
     pub name: String,
     pub region: String,
-    pub cloud: CloudName,
+    pub cloud: Cloud,
     pub pull_secret: String,
     pub cluster: OpenShift,
 }
@@ -38,7 +39,7 @@ impl InstallConfig {
         let mut references = References::new(envelope.subscription.clone());
         let pools = pools::read(config, &azure, &installer, &mut references);
         let networks = networking::read(config, &azure, &pools, has_network, &installer);
-        platform::user_tags(&azure, cloud, &installer, &mut envelope.tags);
+        platform::user_tags(&azure, &installer, &mut envelope.tags);
         zone_tags::warn_of_those_left_off(&file.get("tags"), &envelope.tags);
         let storage_key = platform::storage(&azure, &mut references);
         let fips = config.get("fips").flag().unwrap_or(false);
@@ -51,7 +52,10 @@ impl InstallConfig {
         previews::pki(&config.get("pki"), &installer);
         config.get("cpuPartitioningMode").choice(&["None", "AllNodes"]);
         config.get("bootstrapInPlace").get("installationDisk").text();
-        let credentials = config.get("credentialsMode").choice(&["Passthrough", "Manual"]);
+        let mode = config.get("credentialsMode");
+        let credentials = mode.choice(&["Passthrough", "Manual"]);
+        // The installer ties the two together, and then makes Manual the default.
+        mode.needs(credentials == Some("Passthrough"), Ability::ManagedIdentities, "Use `Manual`.");
         let cluster = OpenShift {
             base_domain,
             dns_resource_group: platform::dns_resource_group(&azure, publishing),
@@ -66,18 +70,23 @@ impl InstallConfig {
                 _ => networks.most_workers,
             },
             existing_network,
-            manual_credentials: credentials == Some("Manual"),
+            manual_credentials: credentials == Some("Manual")
+                || !cloud.has(Ability::ManagedIdentities),
             fips,
             pools,
             existing_resources: references.into_ids(),
             storage_key,
+            os_image: abilities::os_image(&azure.get("clusterOSImage"), &cloud),
             // The envelope has these.
+            allowed_addresses: Default::default(),
+            dns_subscription: None,
             bootstrap_ssh: Vec::new(),
             network_reachable: false,
             release: None,
             service_principal: None,
             has_bundle: false,
         };
+        abilities::check(config, &azure, &cluster);
         let pull_secret = trust::pull_secret(config.get("pullSecret"));
         Self { name, region, cloud, pull_secret, cluster }
     }

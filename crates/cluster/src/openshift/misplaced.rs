@@ -7,12 +7,11 @@ use crate::input::Field;
 use crate::source::FORMATS;
 
 /// Keys of cluster files that the installer has too, at the top level.
-const SHARED: [&str; 3] = ["apiVersion", "controlPlane", "sshKey"];
+const SHARED: [&str; 4] = ["apiVersion", "controlPlane", "proxy", "sshKey"];
 /// Keys of cluster files that the installer has further down.
 const SHARED_BELOW: [&str; 3] = ["apiVersion", "name", "region"];
 /// Keys of a Kubernetes cluster's groups of machines.
 const OF_GROUPS: [&str; 4] = ["count", "size", "spot", "security"];
-const ALLOWED_ADDRESSES: &str = "allowedAddresses";
 
 pub fn refuse(config: &Field) {
     let own = || envelope::KEYS.iter().chain(FORMAT.keys).copied();
@@ -27,9 +26,6 @@ pub fn refuse(config: &Field) {
     pools.push(config.get("controlPlane"));
     for section in sections.iter().chain([&platform]).chain(&pools) {
         refuse_in(section, own().filter(|key| !SHARED_BELOW.contains(key)), Owner::OpenShift);
-    }
-    for section in sections.iter().chain([config]) {
-        refuse_in(section, [ALLOWED_ADDRESSES], Owner::Other);
     }
     for pool in &pools {
         refuse_in(pool, OF_GROUPS, Owner::Other);
@@ -60,10 +56,12 @@ fn refuse_in(section: &Field, keys: impl IntoIterator<Item = &'static str>, owne
 
 fn instead(key: &str) -> &'static str {
     match key {
-        "network" | "api" | ALLOWED_ADDRESSES => {
-            "Remove it. OpenShift has no `allowedAddresses` for its API, which `publish: Internal` \
-             makes private. Ranges go under `networking`."
+        "network" | "api" => {
+            "Remove it. `allowedAddresses.api`, beside the install-config, limits the API, and \
+             `publish: Internal` makes it private. Ranges go under `networking`."
         }
+        "trustBundle" => "Use `additionalTrustBundle`.",
+        "mirrors" => "Use `imageDigestSources`.",
         "ssh" => "Use `sshKey`, and `bootstrapSSH.allowedAddresses` beside the install-config.",
         "version" => "Use `release`, beside the install-config.",
         "pools" => "Use `compute`.",

@@ -1,5 +1,6 @@
 //! OpenShift: an install-config and the envelope around it.
 
+mod abilities;
 mod capabilities;
 mod credentials;
 mod data_disks;

@@ -51,6 +51,27 @@ pub struct OpenShift {
     /// Who may reach the bootstrap machine by SSH. If anyone may, it has public addresses.
     #[serde(default)]
     pub bootstrap_ssh: Vec<IpNet>,
+    #[serde(default, skip_serializing_if = "AllowedAddresses::is_empty")]
+    pub allowed_addresses: AllowedAddresses,
+    /// Of the public zone. The cluster's own when absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dns_subscription: Option<String>,
+    /// The address of a VHD that the user has uploaded, from which the machines' image is made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub os_image: Option<String>,
+}
+
+/// Who may reach each public endpoint. Anyone, when empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AllowedAddresses {
+    pub api: Vec<IpNet>,
+    pub ingress: Vec<IpNet>,
+}
+
+impl AllowedAddresses {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl OpenShift {

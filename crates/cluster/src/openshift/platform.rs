@@ -8,7 +8,7 @@ use super::{ExistingNetwork, Outbound, StorageKey};
 use crate::input::Field;
 use crate::values::tags::{self, Tags};
 use crate::values::{cloud, names};
-use crate::{CloudName, Failure, limits};
+use crate::{Cloud, CloudName, Failure, limits};
 
 const OTHER_PLATFORMS: [&str; 14] = [
     "aws",
@@ -37,21 +37,23 @@ pub fn azure<'a>(platform: &Field<'a>) -> Field<'a> {
     platform.get("azure")
 }
 
-pub fn location(azure: &Field, file: &Field) -> (String, CloudName) {
+pub fn location(azure: &Field, file: &Field) -> (String, Cloud) {
     let own = azure.get("region");
     let given = file.get("region").or(own.clone()).required("Name a region, or pass `--region`.");
     let region = given.spelt(names::region).unwrap_or_default();
     own.rewrite(region.as_str());
-    let stack_only = [azure.get("armEndpoint"), azure.get("clusterOSImage")];
-    let Some(cloud) = cloud::read(&azure.get("cloudName"), CloudName::default()) else {
-        return (region, CloudName::default());
-    };
-    for field in stack_only.iter().filter(|field| field.is_set()) {
-        field.problem("is only for Azure Stack Hub, which is not supported", "Remove it.");
+    let (name, endpoint) = (azure.get("cloudName"), azure.get("armEndpoint"));
+    if endpoint.is_set() {
+        name.clone().required("With an `armEndpoint`, the installer needs `AzureStackCloud` here.");
     }
-    if let Some(home) = names::sovereign_cloud_of(&region).filter(|home| *home != cloud) {
+    let Some(cloud) = cloud::read(&name, &endpoint, CloudName::default()) else {
+        return (region, Cloud::PUBLIC);
+    };
+    if let Some(home) =
+        CloudName::of_region(&region).filter(|it| *it != cloud.name && !cloud.is_stamp())
+    {
         let advice = format!("Set `platform.azure.cloudName` to `{}`.", home.as_str());
-        given.problem(format!("is not a region of {}", cloud.as_str()), advice);
+        given.problem(format!("is not a region of {cloud}"), advice);
     }
     (region, cloud)
 }
@@ -226,16 +228,19 @@ fn check_gateway(kind: &str, field: &Field, installer: &Installer) {
     }
 }
 
-pub fn user_tags(azure: &Field, cloud: CloudName, installer: &Installer, tags: &mut Tags) {
+pub fn user_tags(azure: &Field, installer: &Installer, tags: &mut Tags) {
     let field = azure.get("userTags");
     if field.entries().len() > limits::USER_TAGS {
         field.too_many(limits::USER_TAGS, "tags");
     }
-    if field.is_set() && cloud == CloudName::AzureChinaCloud {
-        field.problem("is not available in the China cloud", "Use the cluster file's `tags`.");
-    } else if field.is_set() && cloud == CloudName::AzureUSGovernmentCloud {
-        let message = "needs release 4.22 or later in the US government cloud";
-        installer.refuse(..(4, 22), &field, message, "Use the cluster file's `tags`.");
+    let (cloud, advice) = (azure.cloud().profile(), "Use the cluster file's `tags`.");
+    match cloud.openshift_tags_since {
+        _ if !field.is_set() => {}
+        None => field.problem(format!("is not available in {}", cloud.title), advice),
+        Some(first @ (major, minor)) => {
+            let message = format!("needs release {major}.{minor} or later in {}", cloud.title);
+            installer.refuse(..first, &field, &message, advice);
+        }
     }
     tags::read(&field, tags, check_user_tag);
 }

@@ -5,20 +5,20 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use url::{Host, Url};
 
-use crate::Failure;
 use crate::input::Field;
-use crate::values::names;
+use crate::values::network;
 
 const URL_REMEDY: &str =
     "Write `http://host:port`. Percent-encode symbols in a user name or password.";
 
 /// `internal` has the ranges that the cluster routes to itself, each with its kind.
 pub fn check(field: &Field, internal: &[(&str, IpNet)]) {
-    let (http, https) = (field.get("httpProxy"), field.get("httpsProxy"));
+    // Each may hold a password.
+    let (http, https) = (field.get("httpProxy").secret(), field.get("httpsProxy").secret());
     check_url(&http, &["http"], internal);
     check_url(&https, &["http", "https"], internal);
     let exceptions = field.get("noProxy");
-    let hosts = exceptions.words(exception);
+    let hosts = exceptions.words(network::proxy_exception);
     // The installer takes one text, without spaces.
     exceptions.rewrite(hosts.join(","));
     if hosts.len() > 1 && hosts.iter().any(|host| host == "*") {
@@ -36,6 +36,7 @@ fn check_url(field: &Field, schemes: &[&str], internal: &[(&str, IpNet)]) {
     let Some((url, (_, rest))) = url.zip(rest) else {
         return field.problem(format!("is not an {} URL", schemes.join(" or ")), URL_REMEDY);
     };
+    field.rewrite(text);
     if !suits_go(rest.split(['/', '?']).next().unwrap_or_default()) {
         return field.problem_if_new("has a character that a URL cannot hold", URL_REMEDY);
     }
@@ -60,15 +61,4 @@ fn suits_go(authority: &str) -> bool {
         && login.split('%').skip(1).all(is_escape)
         && !host.is_empty()
         && !host.contains(['\\', '#'])
-}
-
-fn exception(text: &str) -> Result<String, Failure> {
-    if text == "*" || text.parse::<IpAddr>().is_ok() || text.parse::<IpNet>().is_ok() {
-        return Ok(text.to_owned());
-    }
-    let domain = text.strip_prefix('.').unwrap_or(text);
-    names::domain(domain).map(|_| text.to_ascii_lowercase()).map_err(|_| {
-        let advice = "Separate entries with commas. Write `.example.com` for all its subdomains.";
-        Failure::invalid_value("has an entry that is no domain, address or range", advice)
-    })
 }

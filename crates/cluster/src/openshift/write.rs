@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value as Json, json};
 
 use super::release::pattern;
-use super::{OpenShift, Pool, secret};
+use super::{AllowedAddresses, OpenShift, Pool, secret};
 use crate::Secrets;
 use crate::input::{Report, yaml};
 use crate::machines::write::service_principal;
@@ -28,6 +28,8 @@ pub fn write(cluster: &OpenShift, secrets: &Secrets) -> Entry {
         service_principal: principal,
         network_reachable,
         bootstrap_ssh,
+        allowed_addresses: AllowedAddresses { api, ingress },
+        dns_subscription,
         has_bundle,
         pools,
         // The rest follows from the install-config.
@@ -44,6 +46,7 @@ pub fn write(cluster: &OpenShift, secrets: &Secrets) -> Entry {
         fips: _,
         existing_resources: _,
         storage_key: _,
+        os_image: _,
     } = cluster;
     let manifests = secrets.under(secret::MANIFEST_PREFIX);
     let bundle = has_bundle.then(|| Json::from_iter(secrets.under(secret::BUNDLE_PREFIX)));
@@ -54,6 +57,8 @@ pub fn write(cluster: &OpenShift, secrets: &Secrets) -> Entry {
         }),
         "networkReachable": Entry::flag(network_reachable),
         "bootstrapSSH": mapping! { "allowedAddresses": bootstrap_ssh },
+        "allowedAddresses": mapping! { "api": api, "ingress": ingress },
+        "dnsZoneSubscription": dns_subscription,
         "manifests": Entry::map(manifests.map(|(name, text)| (name, Entry::secret(Some(text))))),
         "bundle": Entry::secret(bundle),
         "installConfig": install_config(pools, secrets),

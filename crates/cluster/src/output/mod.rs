@@ -46,8 +46,9 @@ fn envelope(cluster: &Cluster) -> Entry {
     let Cluster {
         name,
         subscription,
-        // It follows from the region, or from the install-config.
+        // It follows from the region or the endpoint, or from the install-config.
         cloud: _,
+        arm_endpoint,
         region,
         ttl_seconds,
         expires_at,
@@ -66,6 +67,7 @@ fn envelope(cluster: &Cluster) -> Entry {
         "name": name,
         "subscription": subscription,
         "region": region,
+        "armEndpoint": arm_endpoint.as_ref().filter(|_| matches!(distribution, Distribution::Kubernetes(_))),
         "ttl": ttl_seconds.map(duration),
         "expires": expires_at.map(crate::values::instant::write),
         "protect": Entry::flag(protect),

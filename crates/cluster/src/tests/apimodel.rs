@@ -167,11 +167,9 @@ fn an_old_version_is_refused_with_the_flag_that_fixes_it() {
 #[test]
 fn a_problem_is_reported_at_the_apimodels_own_field_and_line() {
     let text = APIMODEL.replace("\"count\": 1", "\"count\": 2");
-    let problems = refused(&text, "customCloudProfile.portalURL=");
-    let expected = ["properties.customCloudProfile", "properties.masterProfile.count"];
-    assert_eq!(places(&problems), expected);
-    assert!(problems[0].message.contains("Azure Stack Hub"));
-    assert_eq!(problems[1].line, line_number(&text, "masterProfile"));
+    let problems = refused(&text, "");
+    assert_eq!(places(&problems), ["properties.masterProfile.count"]);
+    assert_eq!(problems[0].line, line_number(&text, "masterProfile"));
 }
 
 #[test]

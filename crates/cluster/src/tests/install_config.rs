@@ -81,7 +81,7 @@ fn a_bad_value_is_refused_at_its_own_place() {
         pullSecret={\"auths\":{\"a\":{}}} sshKey=x additionalTrustBundle=x publish=Public fips=maybe \
         credentialsMode=Mint featureGates=A=true proxy.httpProxy=https://p proxy.httpsProxy=p:3128 \
         .region= .region=east/us .region=usgovvirginia .baseDomainResourceGroupName= \
-        .resourceGroupName=a/b .armEndpoint=https://x .userProvisionedDNS=Enabled \
+        .resourceGroupName=a/b .userProvisionedDNS=Enabled \
         .outboundType=UserDefinedRouting .userTags.Name=x .userTags.a=x! .userTags.a= .userTags.1a=x \
         .userTags.azureish=x .defaultMachinePlatform.osDisk.diskType=Standard_LRS \
         controlPlane.replicas=0 compute[0].replicas=-1 compute[0].replicas=2001 compute[0].name=infra \
@@ -97,7 +97,7 @@ fn a_bad_value_is_refused_at_its_own_place() {
 #[test]
 fn other_clouds_platforms_and_the_old_network_plug_in_are_refused_by_name() {
     for (flags, name) in [
-        (".cloudName=AzureStackCloud .armEndpoint=https://x", "Azure Stack Hub"),
+        (".cloudName=AzureStackCloud .armEndpoint=https://x", "a stamp's address"),
         (".cloudName=AzureGermanCloud", "German cloud"),
         ("networking.networkType=OpenShiftSDN", "OpenShiftSDN"),
         ("platform= platform.aws.region=us-east-1", "aws"),

@@ -1,6 +1,6 @@
 //! Names of clusters, domains, regions and Azure resources.
 
-use crate::{CloudName, Failure, limits};
+use crate::{Authority, Failure, limits};
 
 /// Azure refuses these as whole names of public endpoints.
 const RESERVED_WORDS: &str = "access azure bing bizspark biztalk cortana directx dotnet dynamics \
@@ -69,15 +69,6 @@ pub fn region(text: &str) -> Result<String, Failure> {
     Ok(region)
 }
 
-/// The cloud that a region's name gives away. Other names say nothing.
-pub fn sovereign_cloud_of(region: &str) -> Option<CloudName> {
-    if region.starts_with("usgov") || region.starts_with("usdod") {
-        Some(CloudName::AzureUSGovernmentCloud)
-    } else {
-        region.starts_with("china").then_some(CloudName::AzureChinaCloud)
-    }
-}
-
 pub fn guid(text: &str) -> Result<String, Failure> {
     let guid = text.trim_matches(['{', '}']).to_ascii_lowercase();
     let is_guid = guid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
@@ -87,6 +78,15 @@ pub fn guid(text: &str) -> Result<String, Failure> {
         return Err(Failure::invalid_value("is not a GUID", advice));
     }
     Ok(guid)
+}
+
+/// AD FS has a word in place of an id.
+pub fn tenant(text: &str) -> Result<String, Failure> {
+    if text.eq_ignore_ascii_case(Authority::ADFS) {
+        Ok(Authority::ADFS.to_owned())
+    } else {
+        guid(text)
+    }
 }
 
 pub fn resource_group(text: &str) -> Result<String, Failure> {

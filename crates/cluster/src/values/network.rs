@@ -64,3 +64,15 @@ pub fn overlap(one: IpNet, other: IpNet) -> bool {
 pub fn blocks(range: IpNet, prefix: u32) -> u64 {
     prefix.checked_sub(range.prefix_len().into()).map_or(0, |bits| 2u64.saturating_pow(bits))
 }
+
+/// A host that is reached without a proxy.
+pub fn proxy_exception(text: &str) -> Result<String, Failure> {
+    if text == "*" || text.parse::<std::net::IpAddr>().is_ok() || text.parse::<IpNet>().is_ok() {
+        return Ok(text.to_owned());
+    }
+    let domain = text.strip_prefix('.').unwrap_or(text);
+    super::names::domain(domain).map(|_| text.to_ascii_lowercase()).map_err(|_| {
+        let advice = "Separate entries with commas. Write `.example.com` for all its subdomains.";
+        Failure::invalid_value("has an entry that is no domain, address or range", advice)
+    })
+}

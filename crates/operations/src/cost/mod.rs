@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use time::{Duration, OffsetDateTime};
-use touchpaper_azure::{Cloud, PriceRow, retail_prices};
+use touchpaper_azure::{Ability, PriceRow, retail_prices};
 use touchpaper_blueprint::{Inputs, billing};
 use touchpaper_cluster::Secrets;
 use touchpaper_plan::{Bill, Item, Meter};
@@ -65,7 +65,7 @@ pub async fn fill_in(app: &App, region: &str, bill: &mut Bill) {
 async fn prices(app: &App, region: &str, meters: &[Meter]) -> Prices {
     let (mut found, now) = (Prices::default(), app.engine.now());
     let find_all = async {
-        for meter in meters.iter().filter(|_| *app.cloud == Cloud::PUBLIC) {
+        for meter in meters.iter().filter(|_| app.cloud.has(Ability::Prices)) {
             if let Some(filter) = rows::filter(meter, region)
                 && let Some(rows) = listed(app, filter, now).await
             {

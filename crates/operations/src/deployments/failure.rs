@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use touchpaper_azure::{FailedOperation, Provisioning, Reaction, version};
+use touchpaper_azure::{Api, FailedOperation, Provisioning, Reaction};
 use touchpaper_blueprint::Deployment;
 use touchpaper_cluster::Failure;
 use touchpaper_engine::{Error, Kind, Level, Outcome, azure_failure};
@@ -100,7 +100,7 @@ async fn make_way(
 async fn came_up_late(job: &Job<'_>, operation: &FailedOperation) -> Result<bool, Error> {
     let timed_out = operation.error.code() == "OSProvisioningTimedOut";
     let Some(machine) = operation.resource.as_ref().filter(|_| timed_out) else { return Ok(false) };
-    let found = job.app.arm.get(machine, version::COMPUTE).await?;
+    let found = job.app.arm.get(machine, Api::Compute).await?;
     Ok(found.is_some_and(|it| Provisioning::of(&it) == Provisioning::Succeeded))
 }
 

@@ -9,7 +9,7 @@ mod zones;
 
 use touchpaper_azure::{DeploymentState, ResourceId};
 use touchpaper_blueprint::{Deployment, Group, OWNER_KEY};
-use touchpaper_cluster::Failure;
+use touchpaper_cluster::{Ability, Failure};
 use touchpaper_engine::{Error, Outcome};
 
 use crate::job::{Job, LATER, SOON};
@@ -79,7 +79,10 @@ async fn begin(
     job.app.subscriptions.check_template(template)?;
     ensure_group(job, group).await?;
     let lease_end = job.turn.record.running().lease_ends_at.unwrap_or_else(|| job.app.engine.now());
-    let (fenced, parameters) = fence::until(lease_end, template, parameters);
+    let (fenced, parameters) = match job.app.cloud.has(Ability::TemplateClock) {
+        true => fence::until(lease_end, template, parameters),
+        false => (template.clone(), parameters.clone()),
+    };
     let group = job.group(&group.name);
     match job.app.arm.begin_deployment(&group, name, &fenced, &parameters).await {
         Err(error) if fence::has_refused(&error) => {

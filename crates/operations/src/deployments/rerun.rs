@@ -2,7 +2,7 @@
 //! cannot change, and writing them again would undo what the cluster has added to them.
 
 use serde_json::Value;
-use touchpaper_azure::{FailedOperation, Precondition, Provisioning, ResourceId, version};
+use touchpaper_azure::{Api, FailedOperation, Precondition, Provisioning, ResourceId};
 use touchpaper_blueprint::Deployment;
 use touchpaper_engine::{Error, Level, Outcome};
 
@@ -62,12 +62,12 @@ pub async fn advance(job: &mut Job<'_>, deployment: &Deployment) -> Result<Outco
     }
     zones::relocate(job, &mut rest, &standing);
     template::leave_out(&mut rest, &standing);
-    template::force_extensions(&mut rest, &group, &failed, &now.to_string());
+    template::force_extensions(&mut rest, &group, &failed, (now, !job.app.cloud.is_stamp()));
     super::begin(job, deployment, &rest).await
 }
 
 async fn all(job: &Job<'_>, group: &ResourceId, kind: &str) -> Result<Vec<Value>, Error> {
-    match job.app.arm.list(&group.collection(kind), version::COMPUTE, None).await {
+    match job.app.arm.list(&group.collection(kind), Api::Compute, None).await {
         Err(error) if error.is_absent() => Ok(Vec::new()),
         listed => Ok(listed?),
     }
@@ -88,7 +88,7 @@ async fn judge_machine(
         Provisioning::UnderWay => return Ok(waiting),
         Provisioning::Failed => {}
     }
-    if !arm.list(&id.join("extensions"), version::COMPUTE, None).await?.is_empty() {
+    if !arm.list(&id.join("extensions"), Api::Compute, None).await?.is_empty() {
         return Ok(Treatment::LeaveOut);
     }
     // One that booted after Azure gave up on it may be a member of etcd by now.
@@ -99,7 +99,7 @@ async fn judge_machine(
             _ => {}
         }
     }
-    arm.delete(id, version::COMPUTE, Precondition::Always).await?;
+    arm.delete(id, Api::Compute, Precondition::Always).await?;
     job.tell(Level::Warning, format!("Replacing the machine {}, which never came up.", id.name()));
     Ok(waiting)
 }
@@ -127,9 +127,9 @@ async fn clear_disks(
 ) -> Result<Treatment, Error> {
     for name in template::disposable_disks(machine) {
         let id = group.resource(DISKS, name);
-        let Some(disk) = job.app.arm.get(&id, version::DISKS).await? else { continue };
+        let Some(disk) = job.app.arm.get(&id, Api::Disks).await? else { continue };
         if Provisioning::of(&disk) != Provisioning::UnderWay {
-            job.app.arm.delete(&id, version::DISKS, Precondition::Always).await?;
+            job.app.arm.delete(&id, Api::Disks, Precondition::Always).await?;
         }
         return Ok(Treatment::NotYet(Outcome::wait(SOON, format!("{name} to be deleted"))));
     }

@@ -43,7 +43,7 @@ pub fn machines_touched(template: &Value, group: &ResourceId) -> Vec<ResourceId>
 pub fn disposable_disks(machine: &Value) -> Vec<&str> {
     let storage = &machine["properties"]["storageProfile"];
     let disks = items(&storage["dataDisks"]).chain([&storage["osDisk"]]);
-    disks.filter(|it| it["deleteOption"] == "Delete").filter_map(|it| it["name"].as_str()).collect()
+    disks.filter(|it| it["deleteOption"] != "Detach").filter_map(|it| it["name"].as_str()).collect()
 }
 
 /// Takes out these machines and scale sets, and the machines' interfaces.
@@ -67,16 +67,23 @@ fn dependency(resource: &Value) -> Value {
     format!("[resourceId('{}', '{}')]", text(resource, "type"), text(resource, "name")).into()
 }
 
-/// Azure need not run an extension again whose settings are the same, unless its tag differs.
+/// Azure need not run an extension again whose settings are the same, unless its tag differs. Where
+/// that is not known to work, CustomScript has a setting for the same purpose.
 pub fn force_extensions(
     template: &mut Value,
     group: &ResourceId,
     failed: &[ResourceId],
-    tag: &str,
+    (now, has_tag): (i64, bool),
 ) {
     for resource in resources_mut(template) {
         if resource["type"] == EXTENSIONS && failed.contains(&id(resource, group)) {
-            resource["properties"]["forceUpdateTag"] = tag.into();
+            let properties = &mut resource["properties"];
+            if has_tag {
+                properties["forceUpdateTag"] = now.to_string().into();
+            } else if properties["type"] == "CustomScript" {
+                properties["settings"] =
+                    serde_json::json!({"timestamp": now % i64::from(i32::MAX)});
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use touchpaper_azure::{Precondition, Resource, ResourceId, version};
+use touchpaper_azure::{Precondition, Resource, ResourceId};
 use touchpaper_blueprint::{OWNER_KEY, VOLUME_KEY};
 use touchpaper_engine::{Error, Outcome};
 
@@ -169,7 +169,7 @@ impl Remover<'_> {
     }
 
     async fn delete(&mut self, id: &ResourceId) -> Result<Fate, Error> {
-        let Ok(version) = version::of(id) else {
+        let Ok(version) = id.api() else {
             self.ledger.keep(id.to_string(), "Touchpaper cannot delete resources of this type.");
             return Ok(Fate::Stays);
         };
@@ -183,6 +183,7 @@ impl Remover<'_> {
             return Ok(Fate::Stays);
         }
         if found["properties"]["provisioningState"] != "Deleting" {
+            crate::machine_parts::mark_disks(self.app, &found, &self.record.uid).await?;
             let asked = self.app.arm.delete(id, version, Precondition::Always).await;
             if let Some(error) = asked.as_ref().err().filter(|error| is_in_use(error)) {
                 self.ledger.keep(id.to_string(), error.message());

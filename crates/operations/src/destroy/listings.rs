@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use touchpaper_azure::{Resource, ResourceId, version};
+use touchpaper_azure::{Resource, ResourceId};
 use touchpaper_engine::Error;
 
 use crate::app::App;
@@ -37,7 +37,7 @@ pub(super) async fn listing(app: &App, group: &ResourceId) -> Result<Vec<Resourc
 pub(super) async fn newest(app: &App, group: &ResourceId) -> Result<Vec<Resource>, Error> {
     let mut found = Vec::new();
     for kind in BILLED_OR_IN_THE_WAY {
-        let version = version::of(&group.resource(kind, "any"))?;
+        let version = group.resource(kind, "any").api()?;
         let listed = match app.arm.list(&group.collection(kind), version, None).await {
             Err(error) if error.is_absent() => Vec::new(),
             listed => listed?,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use touchpaper_azure::{Deployment, DeploymentState, Precondition, ResourceId, version};
+use touchpaper_azure::{Deployment, DeploymentState, Precondition, ResourceId};
 use touchpaper_engine::{Error, Outcome};
 
 use super::{Entries, Remover};
@@ -60,7 +60,7 @@ impl Remover<'_> {
 
     /// Says whether it is on its way out. The next step reports a lock.
     async fn delete_if_ours(&mut self, id: &ResourceId) -> Result<bool, Error> {
-        let version = version::of(id)?;
+        let version = id.api()?;
         let Some(found) = self.app.arm.get(id, version).await? else {
             self.ledger.confirm_gone(id);
             return Ok(false);
@@ -70,6 +70,7 @@ impl Remover<'_> {
             return Ok(false);
         }
         if found.pointer("/properties/provisioningState").is_none_or(|state| state != "Deleting") {
+            crate::machine_parts::mark_disks(self.app, &found, &self.record.uid).await?;
             let asked = self.app.arm.delete(id, version, Precondition::Always).await;
             if self.unless_locked(id, asked)?.is_none() {
                 return Ok(false);

@@ -1,6 +1,6 @@
 //! Purges the cluster's key vault, which outlives its group in a deleted state.
 
-use touchpaper_azure::{ResourceId, version};
+use touchpaper_azure::{Api, ResourceId};
 use touchpaper_engine::Error;
 
 use super::{Entries, Remover};
@@ -34,13 +34,13 @@ impl Remover<'_> {
         vault: &ResourceId,
         deleted: &ResourceId,
     ) -> touchpaper_azure::Result<bool> {
-        let found = self.app.arm.get(deleted, version::VAULTS).await?;
+        let found = self.app.arm.get(deleted, Api::Vaults).await?;
         let origin = found.and_then(|it| it["properties"]["vaultId"].as_str().map(ResourceId::new));
         if origin.as_ref() != Some(vault) {
             self.ledger.confirm_gone(deleted);
             return Ok(false);
         }
-        match self.app.arm.post(&deleted.join("purge"), version::VAULTS, None).await {
+        match self.app.arm.post(&deleted.join("purge"), Api::Vaults, None).await {
             Err(error) if error.status != Some(409) && !error.is_absent() => return Err(error),
             _ => self.ledger.await_removal(deleted),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use touchpaper_azure::{ResourceId, version};
+use touchpaper_azure::ResourceId;
 use touchpaper_blueprint::arm::kind;
 use touchpaper_blueprint::{OWNER_KEY, Prerequisites};
 use touchpaper_cluster::{Cluster, Distribution, Failure};
@@ -141,7 +141,7 @@ async fn must_exist(
     id: &str,
 ) -> Result<Value, Error> {
     let id = ResourceId::new(id);
-    let found = subject.app.arm.get(&id, version::of(&id)?).await?;
+    let found = subject.app.arm.get(&id, id.api()?).await?;
     Ok(found.ok_or_else(|| missing(code, what, &id))?)
 }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_lc_rs::digest::{SHA256, digest};
 use touchpaper_azure::{PublishedImage, PullSpec, Registry};
 use touchpaper_blueprint::demand::{Demand, MarketplaceImage};
-use touchpaper_cluster::Failure;
+use touchpaper_blueprint::openshift::installer::mirrors;
+use touchpaper_cluster::{Failure, Secrets};
 use touchpaper_engine::Error;
 
 use super::Look;
@@ -32,6 +33,9 @@ pub async fn marketplace<'a>(
         let Some(published) = Option::clone(&answer) else {
             let advice = match urn.to_lowercase().starts_with(DEPRECATED_WINDOWS) {
                 true => "Windows Server 2022 has moved to the offer `windowsserver2022`.",
+                _ if look.subject.app.cloud.is_stamp() => {
+                    "Ask the stamp's operator to add it to the marketplace, or name another `image`."
+                }
                 false => "`az vm image list --all --publisher PUBLISHER` shows those that exist.",
             };
             look.findings.add(Failure::new(
@@ -73,14 +77,19 @@ async fn terms(look: &mut Look<'_>, urn: &str, plan: &[String; 3]) -> Result<(),
 }
 
 /// A release is often public, and only the images in it need the pull secret.
-pub async fn release(look: &mut Look<'_>, release: &str, pull_secret: &str) -> Result<(), Error> {
-    let seams = &look.subject.app.seams;
+pub async fn release(
+    look: &mut Look<'_>,
+    release: &str,
+    pull_secret: &str,
+    submitted: &Secrets,
+) -> Result<(), Error> {
+    let (seams, mirrors) = (&look.subject.app.seams, mirrors(submitted));
     let pull = async {
-        let registry = Registry::new(pull_secret, seams)?;
+        let registry = Registry::new(pull_secret, seams)?.with_mirrors(mirrors.clone());
         let installer = registry.release(&PullSpec::parse(release)?).await?.image("installer")?;
         registry.check_pull(&installer).await
     };
     let secret = hex::encode(digest(&SHA256, pull_secret.as_bytes()));
-    let pulled = look.reader.get(format!("release {release} {secret}"), pull).await;
+    let pulled = look.reader.get(format!("release {release} {secret} {mirrors:?}"), pull).await;
     look.findings.note(pulled).map(drop)
 }

@@ -98,7 +98,13 @@ impl<'a> Look<'a> {
         rights::providers(&mut self, &demand).await?;
         rights::permissions(&mut self, &demand, &ground.applied.deployer_id).await?;
         if let Some((release, secret)) = &demand.release {
-            images::release(&mut self, release, submitted.get(secret).unwrap_or_default()).await?;
+            images::release(
+                &mut self,
+                release,
+                submitted.get(secret).unwrap_or_default(),
+                submitted,
+            )
+            .await?;
         }
         downloads::check(&mut self, &needs.downloads).await?;
         let reservations = reservations::of(&demand, self.region(), &ground.offers, &needs.subnets);
@@ -108,7 +114,8 @@ impl<'a> Look<'a> {
             super::extensions::check(&mut self).await?;
             // DNS labels are checked only before the first write. After that, the cluster itself
             // may hold them.
-            if !self.subject.applied.may_have_made_anything() {
+            let can_ask = !self.subject.app.cloud.is_stamp();
+            if can_ask && !self.subject.applied.may_have_made_anything() {
                 names::labels(&mut self, &demand).await?;
             }
             self.admit(&ground, touchpaper_engine::total(reservations.values()), purpose).await?;
@@ -158,6 +165,16 @@ impl<'a> Look<'a> {
         if let Some(login) = &needs.login {
             let principal = sign_in(subject, login, &deployer.tenant_id).await;
             applied.principal_id = self.findings.note(principal)?;
+            if applied.principal_id.as_ref().is_some_and(String::is_empty) {
+                let message =
+                    "AD FS did not say the principal's object id, so Touchpaper gives it no role.";
+                let advice = "Make it a Contributor of the subscription, if it is none.";
+                self.findings.warn(Failure::new("NotChecked", message, advice));
+            }
+        }
+        if subject.app.cloud.is_stamp() {
+            applied.authority =
+                self.findings.note(subject.app.credential.authority().await)?.cloned();
         }
         existing::groups(subject, needs, &mut self.findings).await?;
         existing::dns(subject, needs, &mut self.findings).await?;

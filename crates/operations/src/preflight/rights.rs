@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use touchpaper_azure::ResourceId;
+use touchpaper_azure::{Ability, Api, Provider, ResourceId};
 use touchpaper_blueprint::demand::Demand;
-use touchpaper_cluster::Failure;
+use touchpaper_cluster::{CloudName, Failure};
 use touchpaper_engine::Error;
 
 use super::Look;
@@ -19,16 +19,47 @@ pub async fn providers(look: &mut Look<'_>, demand: &Demand) -> Result<(), Error
         if ALWAYS_REGISTERED.contains(&namespace) {
             continue;
         }
-        let asked = look.arm().is_registered(subscription, namespace);
+        let asked = look.arm().provider(subscription, namespace);
         let answer = look.reader.get(format!("provider {subscription} {namespace}"), asked).await;
         let check = format!("the registration of {namespace}");
-        if look.findings.optional(&check, answer)?.is_some_and(|registered| !*registered) {
+        let Some(provider) = look.findings.optional(&check, answer)? else { continue };
+        let is_stamp = look.subject.app.cloud.is_stamp();
+        if is_stamp {
+            let lacks =
+                lacking(namespace, Option::as_ref(&provider), demand, look.subject.cluster.cloud);
+            let advice =
+                "Ask the stamp's operator to update it, or to add the service to your plan.";
+            for what in lacks {
+                look.findings.add(Failure::new(
+                    "ProviderNotOffered",
+                    format!("The stamp does not offer {what}."),
+                    advice,
+                ));
+            }
+        }
+        if !Option::as_ref(&provider).map_or(is_stamp, |it| it.is_registered) {
             let message = format!("The subscription is not registered to use {namespace}.");
             let advice = format!("Run: az provider register --wait --namespace {namespace}");
             look.findings.add(Failure::new("ProviderNotRegistered", message, advice));
         }
     }
     Ok(())
+}
+
+/// A provider need not list the types of its children, so only a listed type counts.
+fn lacking(
+    namespace: &str,
+    provider: Option<&Provider>,
+    demand: &Demand,
+    cloud: CloudName,
+) -> BTreeSet<String> {
+    let Some(provider) = provider else { return [namespace.to_owned()].into() };
+    let lacks = |kind: &str| {
+        let (listed, wanted) =
+            (provider.versions.get(&kind.to_lowercase())?, Api::of_kind(kind)?.version(cloud)?);
+        (!listed.iter().any(|it| it == wanted)).then(|| format!("{kind} at version {wanted}"))
+    };
+    demand.resources.iter().filter_map(|resource| lacks(&resource.kind)).collect()
 }
 
 pub async fn permissions(
@@ -42,6 +73,10 @@ pub async fn permissions(
             continue;
         }
         let id = ResourceId::new(scope);
+        if !scope.contains("/resourcegroups/") && !look.subject.app.cloud.has(Ability::RoleDetails)
+        {
+            continue;
+        }
         let actions: Vec<_> = actions.iter().map(String::as_str).collect();
         let asked = async { look.arm().denied(&id, &actions).await.map(|all| all.join(", ")) };
         let missing = look.reader.get(format!("permissions {scope} {actions:?}"), asked).await;

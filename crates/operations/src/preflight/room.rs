@@ -46,7 +46,8 @@ pub async fn limits(look: &mut Look<'_>, claim: &Amounts) -> Result<Limits, Erro
     let (arm, subscription, region) = (look.arm(), look.subscription(), look.region());
     let claims_regional = |counter| claim.contains_key(&reservations::regional(region, counter));
     let mut limits = Limits::new();
-    let storage = claims_regional("StorageAccounts").then_some("Microsoft.Storage");
+    let has_quota = !look.subject.app.cloud.is_stamp();
+    let storage = (has_quota && claims_regional("StorageAccounts")).then_some("Microsoft.Storage");
     for namespace in [reservations::COMPUTE, "Microsoft.Network"].into_iter().chain(storage) {
         for usage in usages(look, namespace).await?.iter() {
             let what = format!("{} in {region}", describe(&usage.name));

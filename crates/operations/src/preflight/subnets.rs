@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use touchpaper_azure::{ResourceId, version};
+use touchpaper_azure::{Api, ResourceId};
 use touchpaper_blueprint::demand::Demand;
 use touchpaper_cluster::Failure;
 use touchpaper_engine::Error;
@@ -44,7 +44,7 @@ pub async fn read(look: &mut Look<'_>, ids: &[String]) -> Result<BTreeMap<String
 }
 
 async fn same_region(look: &mut Look<'_>, network: &ResourceId) -> Result<(), Error> {
-    let asked = look.arm().get(network, version::NETWORK);
+    let asked = look.arm().get(network, Api::Network);
     let found = look.reader.get(format!("network {network}"), asked).await;
     let found = look.findings.optional("the network's region", found)?;
     let region = found.as_deref().and_then(|it| it.as_ref()?.get("location")?.as_str());

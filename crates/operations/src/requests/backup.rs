@@ -94,7 +94,7 @@ async fn is_stored(app: &App, record: &Record, backup: &Backup) -> Result<bool, 
             && it.bytes == Some(backup.bytes)
             && sums.is_none_or(|(now, then)| now == *then)
     };
-    match app.container_of(&blob)?.list(&blob.name).await {
+    match async { app.container_of(&blob).await?.list(&blob.name).await }.await {
         Err(error) if error.is_absent() => Ok(false),
         listed => Ok(listed?.into_iter().any(is_same)),
     }

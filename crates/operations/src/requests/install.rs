@@ -5,13 +5,14 @@ use time::OffsetDateTime;
 use touchpaper_azure::ResourceId;
 use touchpaper_blueprint::cluster_api::some_of;
 use touchpaper_cluster::{
-    Cluster, Distribution, Document, Failure, Installed, Overrides, Secrets, differences,
+    Ability, Cluster, Distribution, Document, Failure, Installed, Overrides, Secrets, differences,
 };
 use touchpaper_engine::{Caller, Error, Record, Request, SUBMITTED, Submission, ahead};
 use touchpaper_plan::Applied;
 
 use super::{RequestError, RequestResult, references, result_of};
 use crate::app::App;
+use crate::settings::names::CLOUD;
 use crate::{blocking, borrowing, limits};
 
 /// The cluster that has a file's name.
@@ -76,14 +77,14 @@ pub async fn read_file(
         Some((cluster, secrets)) => (cluster, secrets, Vec::new()),
         None => (&document.cluster, &document.secrets, document.missing()),
     };
-    if cluster.cloud.as_str() != app.cloud.name {
-        let message =
-            format!("This app works in {}, not {}.", app.cloud.name, cluster.cloud.as_str());
-        problems.push(Failure::invalid(
-            "cloud",
-            message,
-            "Submit the cluster to an app in its own cloud.",
-        ));
+    let is_dcos = matches!(cluster.distribution, touchpaper_cluster::Distribution::Dcos(_));
+    if let Some(refusal) = app.cloud.name.refusal(Ability::RunCommand).filter(|_| is_dcos) {
+        let advice = "Install Kubernetes or OpenShift here, or DC/OS in another cloud.";
+        problems.push(Failure::invalid("distribution", format!("DC/OS {refusal}."), advice));
+    } else if cluster.home() != app.cloud {
+        let message = format!("This app works in {}, not {}.", app.cloud, cluster.home());
+        let advice = format!("Submit the cluster to an app whose {CLOUD} is its own cloud.");
+        problems.push(Failure::invalid("cloud", message, advice));
     }
     let subscription = cluster.subscription.iter().map(|id| format!("/subscriptions/{id}"));
     problems.extend(out_of_bounds(app, subscription));

@@ -32,7 +32,7 @@ pub async fn read(
         return Err(problems.into());
     }
     crate::borrowing::check_secrets(app, caller, &wanted)?;
-    let vaults = KeyVault::new(app.cloud, app.credential.clone(), &app.seams);
+    let vaults = KeyVault::new(&app.cloud, app.credential.clone(), &app.seams);
     for (reference, VaultSecret { vault, name, version, .. }) in wanted {
         match vaults.secret(vault, name, version.as_deref()).await.map_err(Error::Azure) {
             Ok(value) => {
@@ -55,9 +55,9 @@ fn allowed<'a>(app: &App, reference: &'a Reference) -> Result<&'a VaultSecret, F
             format!("uses `{}`, which only the command line reads", reference.origin.key());
         return Err(reference.problem(message, "Use `fromKeyVault`, or give the value itself."));
     };
-    let suffix = app.cloud.vault_suffix;
+    let suffix = app.cloud.vault_suffix();
     if secret.suffix != suffix {
-        let message = format!("refers to a host that is no vault of {}", app.cloud.name);
+        let message = format!("refers to a host that is no vault of {}", app.cloud);
         return Err(
             reference.problem(message, format!("Use `https://VAULT.{suffix}/secrets/NAME`."))
         );

@@ -158,7 +158,8 @@ pub fn serial_log(world: &World, machine: &Resource) -> String {
 /// On a simulated machine, one whose script the sandbox does not know never starts.
 pub fn extension(world: &World, machine: &Resource, extension: &Resource) -> Option<Ending> {
     let Some(real) = &world.guests.real else {
-        return kubernetes::extension(world, machine, extension)?.ending();
+        let command = kubernetes::command_by_extension(world, machine, extension.serial);
+        return command.or_else(|| kubernetes::extension(world, machine, extension)?.ending());
     };
     let script = extension.body.text("/properties/protectedSettings/script");
     let job = format!("extension-{}", extension.serial);

@@ -54,6 +54,7 @@ pub(super) fn is_service(world: &World, host: &str) -> bool {
     CLOUDS.iter().any(|cloud| host == cloud.login || host == cloud.arm)
         || storage::serves(world, host)
         || registry::serves(host)
+        || world.guests.registry.is_mirror(host)
         || host == crate::prices::HOST
         || world.guests.internet.serves(host)
         || crate::key_vault::serves(host)

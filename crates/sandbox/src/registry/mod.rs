@@ -26,6 +26,9 @@ const PRIVATE: &str = "openshift-release-dev/ocp-v4.0-art-dev";
 pub(crate) struct Registry {
     images: Images,
     revoked: BTreeSet<String>,
+    /// The hosts of users' registries. Each has every image under any name, and asks for no login.
+    #[serde(default)]
+    mirrors: BTreeSet<String>,
 }
 
 type Login<'a> = Option<(&'a str, &'a str)>;
@@ -36,6 +39,14 @@ impl Sandbox {
         let (repository, _) = split(image).filter(|_| image.contains('@'))?;
         let (_, digest) = &images::PINNED[usize::from(repository.contains("/okd/"))];
         Some(format!("{repository}@{digest}"))
+    }
+
+    /// `repository` starts with the mirror's host.
+    pub fn provide_mirror(&self, repository: &str) {
+        let host = host_of(repository).to_owned();
+        if !serves(&host) {
+            self.change(|world| world.guests.registry.mirrors.insert(host));
+        }
     }
 
     /// Makes the registry refuse a pull secret's user from now on.
@@ -51,7 +62,15 @@ pub(crate) fn pinned(world: &mut World, image: &str) -> String {
     digest.map_or_else(|| image.to_owned(), |digest| format!("{repository}@{digest}"))
 }
 
+fn host_of(repository: &str) -> &str {
+    repository.split([':', '/']).next().unwrap_or_default()
+}
+
 impl Registry {
+    pub fn is_mirror(&self, host: &str) -> bool {
+        self.mirrors.contains(host)
+    }
+
     /// What an image is, going by its tag or digest, wherever it is kept.
     pub fn contents(&self, image: &str) -> Option<Contents> {
         self.images.contents(split(image)?.1)
@@ -71,6 +90,7 @@ impl Registry {
     pub fn authorise(&self, repository: &str, login: Login) -> Result<(), String> {
         let (host, path) = repository.split_once('/').unwrap_or((repository, ""));
         match self.admits(path, login) {
+            _ if self.is_mirror(host_of(host)) => Ok(()),
             _ if host != HOST => Err(format!("dial tcp: lookup {host}: no such host")),
             Ok(true) => Ok(()),
             Ok(false) => Err(format!("unauthorized: {NOT_AUTHORISED}")),
@@ -103,14 +123,17 @@ pub fn serves(host: &str) -> bool {
 pub fn handle(world: &mut World, request: &Request) -> Result<Response, Unreachable> {
     let host = request.uri().host().unwrap_or_default();
     let path = wire::path(request);
+    let is_mirror = world.guests.registry.is_mirror(host);
     let mut response = match host {
-        _ if !serves(host) => return Err(Unreachable(format!("lookup {host}: no such host"))),
+        _ if !serves(host) && !is_mirror => {
+            return Err(Unreachable(format!("lookup {host}: no such host")));
+        }
         _ if !request.method().is_safe() => {
             error(405, "UNSUPPORTED", "The operation is unsupported.")
         }
         CDN => download(world, path.rsplit('/').next().unwrap_or_default()),
         _ if path == "/v2/auth" => issue_token(&world.guests.registry, request),
-        _ => read(world, &path, request),
+        _ => read(world, &path, request, is_mirror),
     };
     if request.method() == http::Method::HEAD {
         let length = std::mem::take(response.body_mut()).len();
@@ -138,12 +161,12 @@ fn token(repository: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(format!("sandbox pull {repository}"))
 }
 
-fn read(world: &mut World, path: &str, request: &Request) -> Response {
+fn read(world: &mut World, path: &str, request: &Request, is_mirror: bool) -> Response {
     let mut parts = path.strip_prefix("/v2/").unwrap_or_default().rsplitn(3, '/');
     let [version, kind, repository] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let bearer = wire::header(request, "authorization").and_then(|it| it.strip_prefix("Bearer "));
     let opened = !repository.is_empty() && bearer == Some(&token(repository));
-    if !opened && !PUBLIC.contains(&repository) {
+    if !is_mirror && !opened && !PUBLIC.contains(&repository) {
         let mut challenge = format!("Bearer realm=\"https://{HOST}/v2/auth\",service=\"{HOST}\"");
         if !repository.is_empty() {
             challenge += &format!(",scope=\"repository:{repository}:pull\"");
@@ -160,6 +183,7 @@ fn read(world: &mut World, path: &str, request: &Request) -> Response {
             wire::reply(200, &stored.media_type, world.bulk.get(&stored.bytes))
                 .with("docker-content-digest", digest)
         }
+        ("blobs", Some(_)) if is_mirror => download(world, &digest),
         ("blobs", Some(_)) => wire::empty(302)
             .with("location", format!("https://{CDN}/quayio-production-s3/{digest}")),
         ("blobs", None) => error(404, "BLOB_UNKNOWN", "blob unknown to registry"),

@@ -219,6 +219,10 @@ impl Sandbox {
         });
     }
 
+    pub fn stamp_at(&self, arm_host: &str) -> Option<Stamp> {
+        self.read(|world| world.cloud.stamps.all.iter().find(|it| it.arm_host == arm_host).cloned())
+    }
+
     /// Takes from every stamp what its operator must add: a namespace such as `Microsoft.Storage`,
     /// an image as `publisher:offer:sku`, or an extension as `publisher.type`.
     pub fn withdraw_from_stamp(&self, what: &str) {

@@ -4,16 +4,18 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::{Kubernetes, Node, Os, Plugin, secret};
 use touchpaper_cluster::machines::Ranges;
+use touchpaper_cluster::{Ability, Failure};
 
-use super::{Boot, calico, cloud_provider, kubeadm, pins, yaml};
+use super::{Boot, calico, cloud_provider, kubeadm, outside, pins, yaml};
 use crate::cloud_init::File;
 
 pub(super) const GPU_LABEL: &str = "nvidia.com/gpu.present";
 pub(super) const SGX_LABEL: &str = "intel.feature.node.kubernetes.io/sgx";
 const IMAGES: &str = "mcr.microsoft.com/oss/v2/kubernetes";
+
+const PROXY_SECRET: &str = "touchpaper-proxy";
 
 pub(super) const AUTOSCALER: &str = "autoscaler";
 
@@ -72,6 +74,81 @@ impl Addon {
         self.patches.push(json!({ "target": { "kind": kind, "name": name }, "patch": patch }));
         self
     }
+
+    /// Gives a workload's first container what it needs to reach Azure, where that is anything.
+    fn calling_azure(self, boot: &Boot, kind: &str, name: &str) -> Self {
+        let (is_stamp, mut fields) = (boot.wiring.cloud.is_stamp(), Vec::new());
+        if is_stamp {
+            let path = cloud_provider::ENVIRONMENT;
+            fields.push((ENV, json!({ "name": "AZURE_ENVIRONMENT_FILEPATH", "value": path })));
+            fields.extend(mounted("environment", path, "File"));
+        }
+        // The cloud controller always has the machine's authorities.
+        let has_own = is_stamp || boot.secrets.get(secret::TRUST_BUNDLE).is_some();
+        if has_own && name != "cloud-controller-manager" {
+            fields.extend(mounted("authorities", "/etc/ssl/certs", "Directory"));
+        }
+        if boot.config.proxy.is_some() {
+            let source = json!([{ "secretRef": { "name": PROXY_SECRET } }]);
+            fields.push(("/spec/template/spec/containers/0/envFrom", source));
+        }
+        if fields.is_empty() && !has_own {
+            return self;
+        }
+        // Its pods are replaced when this changes.
+        let revision = json!({ "touchpaper/way-out": boot.wiring.way_out_revision });
+        fields.push(("/spec/template/metadata/annotations", revision));
+        self.setting(kind, name, &fields)
+    }
+}
+
+const ENV: &str = "/spec/template/spec/containers/0/env/-";
+const ARGUMENT: &str = "/spec/template/spec/containers/0/args/-";
+
+/// A path of the machine, at the same place in a workload's first container.
+fn mounted(name: &str, path: &str, kind: &str) -> [(&'static str, Value); 2] {
+    [
+        (
+            "/spec/template/spec/containers/0/volumeMounts/-",
+            json!({ "name": name, "mountPath": path, "readOnly": true }),
+        ),
+        (
+            "/spec/template/spec/volumes/-",
+            json!({ "name": name, "hostPath": { "path": path, "type": kind } }),
+        ),
+    ]
+}
+
+fn proxy_secret(boot: &Boot) -> Result<Addon, Failure> {
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": { "name": PROXY_SECRET, "namespace": "kube-system" },
+        "stringData": Value::from_iter(outside::proxy_variables(boot)?),
+    });
+    Ok(Addon::own("proxy", yaml(&[secret])).secret())
+}
+
+/// Without instance metadata, and with the older disks alone.
+fn disk_driver(addon: Addon, boot: &Boot) -> Addon {
+    let cloud = &boot.wiring.cloud;
+    let mut addon = addon.calling_azure(boot, "DaemonSet", "csi-azuredisk-controller");
+    if !cloud.has(Ability::NewerDisks) {
+        addon = addon.setting(
+            "StorageClass",
+            "managed-csi",
+            &[("/parameters/skuName", "Standard_LRS".into())],
+        );
+    }
+    if !cloud.has(Ability::InstanceMetadata) {
+        let flags = ["--support-zone=false", "--get-nodeid-from-imds=false"];
+        addon = addon.setting(
+            "DaemonSet",
+            "csi-azuredisk-node",
+            &flags.map(|it| (ARGUMENT, it.into())),
+        );
+    }
+    addon
 }
 
 /// The folders are numbered in the order of applying.
@@ -129,9 +206,8 @@ impl Changes {
 pub(super) fn changed(
     boot: &Boot,
     changes: &Changes,
-    storage_suffix: &str,
 ) -> Result<(Vec<Addon>, Vec<&'static str>), Failure> {
-    let mut addons = all(boot, storage_suffix)?;
+    let mut addons = all(boot)?;
     let removed = changes.addons.iter().filter(|name| addons.iter().all(|it| it.name != **name));
     let removed = Vec::from_iter(removed.copied());
     addons.retain(|it| changes.all || changes.addons.contains(&it.name.as_str()));
@@ -155,10 +231,12 @@ pub(super) fn autoscaler(boot: &Boot, groups: &[String]) -> Result<Addon, Failur
     let mut fields = vec![(image.as_str(), pins::autoscaler(boot.config.version)?.into())];
     fields.extend(groups.iter().map(|it| (arguments.as_str(), format!("--nodes={it}").into())));
     let addon = Addon::own(AUTOSCALER, include_str!("addons/autoscaler.yaml"));
-    Ok(addon.setting("Deployment", "cluster-autoscaler", &fields).removable())
+    let addon = addon.setting("Deployment", "cluster-autoscaler", &fields);
+    Ok(addon.calling_azure(boot, "Deployment", "cluster-autoscaler").removable())
 }
 
-fn optional_addon(name: &str, config: &Kubernetes, storage_suffix: &str) -> Addon {
+fn optional_addon(name: &str, boot: &Boot) -> Addon {
+    let config = boot.config;
     let driver = |linux: &str, windows: &str| match has_windows(config) {
         true => Addon::own(name, format!("{linux}---\n{windows}")),
         false => Addon::own(name, linux),
@@ -175,18 +253,20 @@ fn optional_addon(name: &str, config: &Kubernetes, storage_suffix: &str) -> Addo
                 SGX_LABEL,
             );
         }
-        "azure-disk" => driver(
-            include_str!("addons/azure-disk.yaml"),
-            include_str!("addons/azure-disk-windows.yaml"),
-        ),
+        "azure-disk" => {
+            let windows = include_str!("addons/azure-disk-windows.yaml");
+            disk_driver(driver(include_str!("addons/azure-disk.yaml"), windows), boot)
+        }
         "azure-files" => {
             // A node has no azure.json from which to learn its cloud.
-            let suffix = [("/parameters/storageEndpointSuffix", storage_suffix.into())];
+            let suffix =
+                [("/parameters/storageEndpointSuffix", boot.wiring.cloud.storage_suffix().into())];
             driver(
                 include_str!("addons/azure-files.yaml"),
                 include_str!("addons/azure-files-windows.yaml"),
             )
             .setting("StorageClass", "azurefile-csi", &suffix)
+            .calling_azure(boot, "DaemonSet", "csi-azurefile-controller")
         }
         "metrics-server" => Addon::own(name, include_str!("addons/metrics-server.yaml")),
         _ => Addon::own(name, include_str!("addons/network-policies.yaml")),
@@ -195,13 +275,14 @@ fn optional_addon(name: &str, config: &Kubernetes, storage_suffix: &str) -> Addo
 }
 
 /// All of ours but the autoscaler, which waits for its pools.
-pub(super) fn all(boot: &Boot, storage_suffix: &str) -> Result<Vec<Addon>, Failure> {
+pub(super) fn all(boot: &Boot) -> Result<Vec<Addon>, Failure> {
     let config = boot.config;
     let tag = pins::cloud_provider(config.version)?;
     let images = ["azure-cloud-controller-manager", "azure-cloud-node-manager"]
         .map(|image| json!({ "name": format!("{IMAGES}/{image}"), "newTag": tag }));
 
-    let mut addons = vec![cloud_controllers(boot)?.with("images", json!(images))];
+    let mut addons = Vec::from_iter(config.proxy.as_ref().map(|_| proxy_secret(boot)).transpose()?);
+    addons.push(cloud_controllers(boot)?.with("images", json!(images)));
     match (config.pods.plugin, config.pods.pods) {
         (Plugin::Flannel, Some(pods)) => addons.push(flannel(config, pods)),
         (Plugin::Azure, _) => {
@@ -219,7 +300,7 @@ pub(super) fn all(boot: &Boot, storage_suffix: &str) -> Result<Vec<Addon>, Failu
         addons.push(windows.with("images", json!(images)));
     }
     let wanted = optional(config).into_iter().filter(|(_, is_on)| *is_on);
-    addons.extend(wanted.map(|(name, _)| optional_addon(name, config, storage_suffix)));
+    addons.extend(wanted.map(|(name, _)| optional_addon(name, boot)));
     if let Some(oidc) = config.oidc.as_ref().filter(|oidc| !oidc.admin_groups.is_empty()) {
         addons.push(Addon::own("admins", yaml(&[admins(&oidc.admin_groups)])));
     }
@@ -266,13 +347,30 @@ fn cloud_controllers(boot: &Boot) -> Result<Addon, Failure> {
     let arguments = flags.iter().map(|(name, value)| format!("--{name}={value}")).collect();
     let fields = [("/spec/template/spec/containers/0/args", arguments)];
     // The API's Service needs kube-proxy, which waits for the address that the node manager sets.
-    let direct = api_variables(boot).map(|(name, value)| {
-        ("/spec/template/spec/containers/0/env/-", json!({ "name": name, "value": value }))
-    });
-    Ok(Addon::own("cloud-provider", include_str!("addons/cloud-provider.yaml"))
+    let direct =
+        api_variables(boot).map(|(name, value)| (ENV, json!({ "name": name, "value": value })));
+    let addon = Addon::own("cloud-provider", include_str!("addons/cloud-provider.yaml"))
         .setting("DaemonSet", "cloud-controller-manager", &fields)
         .setting("DaemonSet", "cloud-controller-manager", &direct)
-        .setting("DaemonSet", "cloud-node-manager", &direct))
+        .calling_azure(boot, "DaemonSet", "cloud-controller-manager")
+        .setting("DaemonSet", "cloud-node-manager", &direct);
+    if !cloud_provider::nodes_sign_in(boot.wiring.cloud.name) {
+        return Ok(addon);
+    }
+    let flags = [
+        "--use-instance-metadata=false".to_owned(),
+        format!("--cloud-config={}", cloud_provider::PATH),
+    ];
+    let mut fields = vec![
+        ("/spec/template/spec/containers/0/args", json!(flags)),
+        // azure.json is root's alone.
+        ("/spec/template/spec/containers/0/securityContext", json!({ "runAsUser": 0 })),
+        ("/spec/template/spec/containers/0/volumeMounts", json!([])),
+        ("/spec/template/spec/volumes", json!([])),
+    ];
+    fields.extend(mounted("config", cloud_provider::PATH, "File"));
+    let addon = addon.setting("DaemonSet", "cloud-node-manager", &fields);
+    Ok(addon.calling_azure(boot, "DaemonSet", "cloud-node-manager"))
 }
 
 /// The environment with which a pod reaches the API by the internal load balancer.

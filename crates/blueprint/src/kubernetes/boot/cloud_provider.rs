@@ -1,17 +1,46 @@
 //! `azure.json`, from which the cloud controller and the KMS plugin learn who and where they are.
 
 use serde_json::json;
-use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::{Identity, secret};
+use touchpaper_cluster::{Ability, Authority, CloudName, Failure};
 
 use super::{Boot, missing};
+use crate::cloud_init::File;
 
 pub(super) const PATH: &str = "/etc/kubernetes/azure.json";
+/// A stamp's endpoints, which no Azure client knows by name.
+pub(super) const ENVIRONMENT: &str = "/etc/kubernetes/azurestackcloud.json";
 
-pub(super) fn config(boot: &Boot) -> Result<String, Failure> {
+/// Without instance metadata, the node manager on each node must ask ARM about its machine.
+pub fn nodes_sign_in(cloud: CloudName) -> bool {
+    !cloud.has(Ability::InstanceMetadata)
+}
+
+pub(super) fn files(boot: &Boot) -> Result<Vec<File>, Failure> {
+    let (cloud, mut files) = (&boot.wiring.cloud, vec![File::private(PATH, config(boot)?)]);
+    if cloud.is_stamp() {
+        // A preview has no stamp to ask.
+        let authority = boot.wiring.authority.as_ref();
+        let login = authority.map_or("", |it| it.adfs_origin().unwrap_or(&it.login_url));
+        let audience = authority.map_or("", |it| &it.audience);
+        let environment = json!({
+            "name": cloud.name.as_str(),
+            "resourceManagerEndpoint": format!("{cloud}/"),
+            "activeDirectoryEndpoint": format!("{login}/"),
+            "tokenAudience": audience,
+            "serviceManagementEndpoint": audience,
+            "storageEndpointSuffix": cloud.storage_suffix(),
+            "keyVaultDNSSuffix": cloud.vault_suffix(),
+        });
+        files.push(File::private(ENVIRONMENT, format!("{environment:#}\n")));
+    }
+    Ok(files)
+}
+
+fn config(boot: &Boot) -> Result<String, Failure> {
     let wiring = boot.wiring;
     let mut config = json!({
-        "cloud": wiring.cloud,
+        "cloud": wiring.cloud.name.as_str(),
         "tenantId": wiring.tenant_id,
         "subscriptionId": wiring.subscription_id,
         "resourceGroup": wiring.group,
@@ -26,8 +55,13 @@ pub(super) fn config(boot: &Boot) -> Result<String, Failure> {
         "loadBalancerName": wiring.load_balancer,
         "loadBalancerSku": "standard",
         "maximumLoadBalancerRuleCount": 250,
-        "useInstanceMetadata": true,
+        "useInstanceMetadata": !nodes_sign_in(wiring.cloud.name),
     });
+    if let Some(set) = wiring.shared_set {
+        config["vmType"] = "standard".into();
+        config["loadBalancerSku"] = "basic".into();
+        config["primaryAvailabilitySetName"] = set.into();
+    }
     if let Some(table) = &wiring.route_table {
         config["routeTableName"] = json!(table);
     }
@@ -47,6 +81,9 @@ pub(super) fn config(boot: &Boot) -> Result<String, Failure> {
             config["aadClientId"] = json!(principal.client_id);
             config["aadClientSecret"] = boot.secret(secret::CLIENT_SECRET)?.into();
         }
+    }
+    if wiring.authority.as_ref().and_then(Authority::adfs_origin).is_some() {
+        config["tenantId"] = Authority::ADFS.into();
     }
     for (key, value) in &boot.config.cloud_provider {
         config[key] = value.clone();

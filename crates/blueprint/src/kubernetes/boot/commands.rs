@@ -23,7 +23,6 @@ pub struct Data<'a> {
     pub changes: Changes,
     /// The autoscaler's `MIN:MAX:NAME` for each scale set.
     pub autoscaled: Vec<String>,
-    pub storage_suffix: &'a str,
 }
 
 /// A script of `linux/`, with its orders and its files.
@@ -84,7 +83,7 @@ impl Boot<'_> {
                 parts(script!("members"), vec![], files)
             }
             Script::Addons => {
-                let (addons, removed) = addons::changed(self, &data.changes, data.storage_suffix)?;
+                let (addons, removed) = addons::changed(self, &data.changes)?;
                 apply(addons, removed)
             }
             Script::Autoscaler if data.autoscaled.is_empty() => {
@@ -138,14 +137,13 @@ impl Boot<'_> {
         ]);
         if start != Start::Join {
             let mut addons = vec![self.token(data)?, Addon::own("access", yaml(&data.bindings))];
-            addons.extend(addons::all(self, data.storage_suffix)?);
+            addons.extend(addons::all(self)?);
             files.push(own("init.yaml", yaml(&kubeadm::init(self)?)));
             files.extend(addons::files(addons));
         }
         let key = |(name, pem)| File::private(format!("/etc/kubernetes/pki/{name}"), pem);
         let keys = self.secrets.under(pki::FOLDER).map(key);
-        let settings =
-            [File::private(cloud_provider::PATH, cloud_provider::config(self)?), audit::policy()];
+        let settings = cloud_provider::files(self)?.into_iter().chain([audit::policy()]);
         files.extend(keys.chain(settings).chain(encryption::files(self)?).map(staged));
         Ok(files)
     }

@@ -1,16 +1,16 @@
 //! What the machines download while they start.
 
 use serde_json::Value;
-use touchpaper_cluster::Secrets;
 use touchpaper_cluster::kubernetes::{Kubernetes, Node, Os, Plugin};
 use touchpaper_cluster::machines::{Extension, Machine, Vnet};
+use touchpaper_cluster::{Cloud, Secrets};
 
-use super::{addons, pins, runtime};
+use super::{addons, outside, pins, runtime};
 use crate::{Download, Need};
 
 const PUBLISHER: &str = "Its publisher may have withdrawn it. Look for a newer Touchpaper.";
 
-pub fn downloads(config: &Kubernetes, secrets: &Secrets) -> Vec<Download> {
+pub fn downloads(config: &Kubernetes, cloud: &Cloud, secrets: &Secrets) -> Vec<Download> {
     let members = config.control_plane.iter().map(|it| &it.node);
     let nodes = Vec::from_iter(members.chain(config.pools.iter().map(|pool| &pool.node)));
     let jumpbox = config.jumpbox.iter().map(|it| &it.machine);
@@ -25,11 +25,14 @@ pub fn downloads(config: &Kubernetes, secrets: &Secrets) -> Vec<Download> {
     all.extend(own.map(|(name, url)| {
         Download::new(format!("The manifest `{name}`"), url, Need::File, "Check its `url`.")
     }));
-    all.extend(registries(config));
+    all.iter_mut().for_each(|it| it.url = outside::mirrored(config, &it.url));
+    all.extend(registries(config, cloud));
     all.extend(extensions.flat_map(|extension| files(extension, secrets)));
     let network = &config.network;
-    let has_own_dns =
-        !network.dns_servers.is_empty() || matches!(network.vnet, Vnet::Existing { .. });
+    let has_own_dns = !network.dns_servers.is_empty()
+        || matches!(network.vnet, Vnet::Existing { .. })
+        || config.proxy.is_some()
+        || cloud.is_stamp();
     all.into_iter().map(|download| Download { has_own_dns, ..download }).collect()
 }
 
@@ -72,15 +75,15 @@ fn manifests(config: &Kubernetes, nodes: &[&Node]) -> impl Iterator<Item = Downl
     })
 }
 
-fn registries(config: &Kubernetes) -> Vec<Download> {
-    let needed = runtime::outbound_hosts(config);
+fn registries(config: &Kubernetes, cloud: &Cloud) -> Vec<Download> {
+    let needed = runtime::outbound_hosts(config, cloud);
     let own = config.registry.iter().map(|it| it.server.as_str());
-    let own = own.filter(|host| config.outbound_check && !needed.contains(host));
+    let own = own.filter(|host| config.outbound_check && !needed.iter().any(|it| it == host));
     let advice = "Check `registry.server` and `registry.imageRepository`. \
         `network.outboundCheck: false` skips this check.";
     let registry =
         |host, need| Download::new("A registry", &format!("https://{host}/v2/"), need, advice);
-    let needed = needed.iter().map(|host| registry(*host, Need::Host));
+    let needed = needed.iter().map(|host| registry(host.as_str(), Need::Host));
     needed.chain(own.map(|host| registry(host, Need::OptionalHost))).collect()
 }
 

@@ -3,10 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use touchpaper_cluster::Failure;
-use touchpaper_cluster::kubernetes::{Jumpbox, Node, Os, Plugin, Version};
+use touchpaper_cluster::kubernetes::{Jumpbox, Node, Os, Plugin};
 
 use super::{
-    Boot, Extension, Member, addons, kubeadm, pins, runtime, with_files, within_limit, yaml,
+    Boot, Extension, Member, addons, cloud_provider, kubeadm, outside, pins, runtime, with_files,
+    within_limit, yaml,
 };
 use crate::cloud_init::{File, cloud_config};
 
@@ -19,6 +20,7 @@ pub(super) fn custom_data(boot: &Boot, member: Member, node: &Node) -> String {
     let mut files = vec![settings(boot, member, node)];
     files.extend(system_files(boot, node));
     files.extend(units(member, node));
+    files.extend(outside::public_files(boot));
     files.extend([
         script("common", COMMON),
         script("system", SYSTEM),
@@ -32,10 +34,15 @@ pub(super) fn custom_data(boot: &Boot, member: Member, node: &Node) -> String {
 pub(super) fn extension(boot: &Boot, member: Member, node: &Node) -> Result<Extension, Failure> {
     match member {
         Member::ControlPlane => {
-            custom_script(&[script("prepare", include_str!("linux/prepare.sh"))])
+            let prepare = script("prepare", include_str!("linux/prepare.sh"));
+            custom_script(boot, &[vec![prepare], outside::private_files(boot)?].concat())
         }
         Member::Pool(_) => {
-            custom_script(&[vec![own("start", "join\n")], joining(boot, member, node)?].concat())
+            let mut files = [vec![own("start", "join\n")], joining(boot, member, node)?].concat();
+            if cloud_provider::nodes_sign_in(boot.wiring.cloud.name) {
+                files.extend(cloud_provider::files(boot)?.into_iter().map(staged));
+            }
+            custom_script(boot, &files)
         }
     }
 }
@@ -48,6 +55,7 @@ pub(super) fn joining(boot: &Boot, member: Member, node: &Node) -> Result<Vec<Fi
         script("cluster", include_str!("linux/cluster.sh")),
         script("etcd", include_str!("linux/etcd.sh")),
     ];
+    files.extend(outside::private_files(boot)?);
     let logins = runtime::credentials(boot)?;
     files.extend(logins.map(|text| staged(File::private("/var/lib/kubelet/config.json", text))));
     Ok(files)
@@ -77,17 +85,19 @@ pub(super) fn staged(file: File) -> File {
 
 /// Installs kubectl and the kubeconfig. The jumpbox needs no custom data.
 pub fn jumpbox_script(
+    boot: &Boot,
     jumpbox: &Jumpbox,
-    version: Version,
     kubeconfig: &str,
 ) -> Result<Extension, Failure> {
-    let release = pins::release(version, "linux", jumpbox.machine.arm64);
-    custom_script(&[
-        settings_file([("user", jumpbox.user.clone()), ("release", release)]),
+    let release = pins::release(boot.config.version, "linux", jumpbox.machine.arm64);
+    let settings = [("user", jumpbox.user.clone()), ("release", release)];
+    let files = vec![
+        settings_file(settings.into_iter().chain(outside::settings(boot))),
         File::private("/etc/touchpaper/kubeconfig", kubeconfig),
         script("common", COMMON),
         script("provision", include_str!("linux/jumpbox.sh")),
-    ])
+    ];
+    custom_script(boot, &[files, outside::private_files(boot)?].concat())
 }
 
 /// A script that unpacks the files which follow it.
@@ -95,12 +105,13 @@ pub(super) fn unpacking(script: &str, files: &[File]) -> String {
     with_files(&script.replacen("# @unpack", include_str!("linux/unpack.sh"), 1), files)
 }
 
-fn custom_script(files: &[File]) -> Result<Extension, Failure> {
+fn custom_script(boot: &Boot, files: &[File]) -> Result<Extension, Failure> {
     let script = BASE64_STANDARD.encode(unpacking(include_str!("linux/extension.sh"), files));
     Ok(Extension {
         publisher: "Microsoft.Azure.Extensions",
         kind: "CustomScript",
-        version: "2.1",
+        // The only one that stamps are known to have.
+        version: if boot.wiring.cloud.is_stamp() { "2.0" } else { "2.1" },
         protected_settings: json!({ "script": within_limit("script", script, SCRIPT_MAX_BYTES)? }),
     })
 }
@@ -123,7 +134,11 @@ pub(super) fn settings(boot: &Boot, member: Member, node: &Node) -> File {
         ("auditd", node.auditd.to_string()),
     ];
     settings.extend(control_plane.then(|| ("api-address", boot.wiring.api_address.to_string())));
-    settings.extend(runtime::outbound_hosts(config).into_iter().map(|it| ("outbound", it.into())));
+    let hosts = runtime::outbound_hosts(config, &boot.wiring.cloud);
+    settings.extend(hosts.into_iter().map(|host| ("outbound", host)));
+    settings.extend(outside::settings(boot));
+    let has_metadata = boot.wiring.cloud.has(touchpaper_cluster::Ability::InstanceMetadata);
+    settings.extend((!has_metadata).then(|| ("no-metadata", "true".to_owned())));
     // Each is named after the program that it brings.
     let packages = ["containerd", "iptables"].into_iter().chain(node.auditd.then_some("auditd"));
     settings.extend(packages.map(|package| ("package", package.into())));

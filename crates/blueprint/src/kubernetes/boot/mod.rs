@@ -11,6 +11,7 @@ mod downloads;
 mod encryption;
 mod kubeadm;
 mod linux;
+mod outside;
 mod pins;
 mod pki;
 mod runtime;
@@ -22,11 +23,12 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 use touchpaper_cluster::kubernetes::{ControlPlane, Kubernetes, Node, Os, Pool};
-use touchpaper_cluster::{Failure, Secrets};
+use touchpaper_cluster::{Authority, Cloud, Failure, Secrets};
 
 use crate::cloud_init::File;
 
 pub use addons::{Changes, has_windows};
+pub use cloud_provider::nodes_sign_in;
 pub use commands::Data;
 pub use downloads::downloads;
 pub use linux::jumpbox_script;
@@ -47,8 +49,13 @@ pub struct Wiring {
     pub api_address: IpAddr,
     /// More names and addresses for the API's certificate.
     pub api_names: Vec<String>,
-    /// Such as `AzurePublicCloud`.
-    pub cloud: String,
+    pub cloud: Cloud,
+    /// Of a stamp.
+    pub authority: Option<Authority>,
+    /// The availability set of all pools, if the load balancers are Basic.
+    pub shared_set: Option<&'static str>,
+    /// It changes with the proxy and the trust bundle.
+    pub way_out_revision: String,
     pub tenant_id: String,
     pub subscription_id: String,
     pub region: String,

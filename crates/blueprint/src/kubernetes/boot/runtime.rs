@@ -2,10 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::{Kubernetes, Node, Plugin, Registry, secret};
+use touchpaper_cluster::{Cloud, Failure};
 
-use super::{Boot, addons, pins};
+use super::{Boot, addons, outside, pins};
 
 const KUBERNETES_REGISTRY: &str = "registry.k8s.io";
 const CRI: &str = r#"plugins."io.containerd.grpc.v1.cri""#;
@@ -21,6 +21,9 @@ pub(super) fn containerd_config(boot: &Boot, node: &Node) -> Result<String, Fail
     let login = login(boot)?.map(|(_, login)| login).unwrap_or_default();
     // Otherwise a power cut leaves an image that counts as pulled, with empty files.
     let mut config = common_config(boot.config, "", "image_pull_with_sync_fs = true\n", &login)?;
+    if !outside::image_mirrors(boot.config, &boot.wiring.cloud).is_empty() {
+        config += &format!("[{CRI}.registry]\nconfig_path = \"{}\"\n", outside::HOSTS_FOLDER);
+    }
     config += &runtime("runc");
     if addons::has_gpu_driver(node) {
         config += &runtime("nvidia");
@@ -52,7 +55,11 @@ fn common_config(
     );
     // kubeadm's images and the pause image are pulled without the kubelet's credentials.
     // update.sh finds this table by its name, and takes it to be two lines long.
-    let needs_login = |it: &&Registry| it.image_repository.is_some() && it.username.is_some();
+    let is_mirror = |it: &Registry| {
+        let mut hosts = config.mirrors.images.values().map(|mirror| outside::host_of(mirror));
+        it.image_repository.is_some() || hosts.any(|host| host == it.server)
+    };
+    let needs_login = |it: &&Registry| is_mirror(it) && it.username.is_some();
     if let Some(Registry { server, .. }) = config.registry.as_ref().filter(needs_login) {
         text += &format!("[{CRI}.registry.configs.{}.auth]\nauth = \"{login}\"\n", json!(server));
     }
@@ -66,7 +73,7 @@ pub(super) fn credentials(boot: &Boot) -> Result<Option<String>, Failure> {
 }
 
 /// The registries that a node cannot become ready without. None when the check is off.
-pub(super) fn outbound_hosts(config: &Kubernetes) -> Vec<&str> {
+pub(super) fn outbound_hosts(config: &Kubernetes, cloud: &Cloud) -> Vec<String> {
     if !config.outbound_check {
         return Vec::new();
     }
@@ -81,7 +88,13 @@ pub(super) fn outbound_hosts(config: &Kubernetes) -> Vec<&str> {
         let is_needed = addons::has_policy_agent(config) && kubernetes.is_some();
         hosts.extend(is_needed.then_some(KUBERNETES_REGISTRY));
     }
-    hosts
+    let (mirrors, mut reached) = (outside::image_mirrors(config, cloud), Vec::new());
+    for host in hosts.into_iter().map(|it| mirrors.get(it).map_or(it, |it| outside::host_of(it))) {
+        if !reached.iter().any(|known| known == host) {
+            reached.push(host.to_owned());
+        }
+    }
+    reached
 }
 
 fn mirror(config: &Kubernetes) -> Option<&str> {

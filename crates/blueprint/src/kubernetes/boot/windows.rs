@@ -20,7 +20,7 @@ pub(super) fn custom_data(boot: &Boot, pool: &Pool) -> Result<String, Failure> {
         "version": format!("v{}", config.version),
         "release": pins::release(config.version, "windows", false),
         "containerd": pins::WINDOWS_CONTAINERD,
-        "outbound": runtime::outbound_hosts(config),
+        "outbound": runtime::outbound_hosts(config, &touchpaper_cluster::Cloud::PUBLIC),
         "searchDomain": config.search_domain,
         "kubeletFlags": kubelet_flags(&pool.node)?,
     });

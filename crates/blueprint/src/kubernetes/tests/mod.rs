@@ -70,13 +70,7 @@ impl Install {
 
     fn inputs(&self) -> Inputs<'_> {
         let now = OffsetDateTime::from_unix_timestamp(1_800_000_000).unwrap();
-        Inputs {
-            cluster: &self.document.cluster,
-            uid: UID,
-            applied: &self.applied,
-            now,
-            storage_suffix: "",
-        }
+        Inputs { cluster: &self.document.cluster, uid: UID, applied: &self.applied, now }
     }
 
     fn blueprint(&self) -> Box<dyn Blueprint + '_> {

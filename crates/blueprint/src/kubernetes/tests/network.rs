@@ -58,7 +58,8 @@ fn a_zone_gets_a_name_that_users_are_given_and_destroy_knows() {
     let install = Install::of("api: {dnsZone: {name: example.com, resourceGroup: dns}}");
     let blueprint = install.blueprint();
     let [record] = &blueprint.dns_records().unwrap()[..] else { panic!("not one record") };
-    assert_eq!((record.name.name.as_str(), record.cname.as_str()), ("api.orchid", "publicfqdn"));
+    assert_eq!(record.name.name, "api.orchid");
+    assert!(matches!(&record.target, crate::DnsTarget::Name(name) if name == "publicfqdn"));
     assert_eq!(blueprint.footprint().dns_names, std::slice::from_ref(&record.name));
     assert_eq!(blueprint.endpoints()["api"], "https://api.orchid.example.com:6443");
 }

@@ -1,8 +1,8 @@
 //! Logins, identities, keys and certificates.
 
 use super::notes::{Notes, fixed, list, nothing};
-use super::{Model, groups};
-use crate::CloudName;
+use super::{Model, groups, stamp};
+use crate::Ability;
 use crate::input::{Field, Node};
 use crate::reference::KEY_VAULT;
 use crate::values::names;
@@ -88,12 +88,18 @@ pub fn identity(model: &Model) -> Node {
     );
     let is_in_vault = id.is_set() && in_vault.has_content() && !secret.is_set();
     let wants_principal = managed.flag() != Some(true) && (id.is_set() || secret.is_set());
-    if wants_principal && !uses_kms(model) {
+    managed.needs(managed.is_on(), Ability::ManagedIdentities, "Give `servicePrincipalProfile`.");
+    let tenant = stamp::tenant(model);
+    if (wants_principal && !uses_kms(model)) || !model.cloud.has(Ability::ManagedIdentities) {
         if !is_in_vault {
             in_vault.not_carried("The `secret` beside it is used.");
         }
         let secret = if is_in_vault { reference(model, &in_vault) } else { secret.carry() };
-        return Node::mapping([("clientId", id.carry()), ("clientSecret", secret)]);
+        return Node::mapping([
+            ("tenantId", tenant),
+            ("clientId", id.carry()),
+            ("clientSecret", secret),
+        ]);
     }
     for field in [id, secret, in_vault] {
         field.not_carried("The cluster signs in to Azure with a managed identity.");
@@ -113,17 +119,9 @@ fn reference(model: &Model, field: &Field) -> Node {
     let vault = vault.map(|id| id.names.concat().to_ascii_lowercase()).unwrap_or_default();
     let steps = [field.get("secretName").required(advice), field.get("version")];
     let path = Vec::from_iter(steps.iter().filter_map(Field::text)).join("/");
-    let suffix = match cloud(model) {
-        Some(CloudName::AzureChinaCloud) => "vault.azure.cn",
-        Some(CloudName::AzureUSGovernmentCloud) => "vault.usgovcloudapi.net",
-        _ => "vault.azure.net",
-    };
+    let suffix = model.cloud.vault_suffix();
     let url = fixed(&format!("https://{vault}.{suffix}/secrets/{path}"));
     field.translate(Node::mapping([(KEY_VAULT, url)]).value)
-}
-
-fn cloud(model: &Model) -> Option<CloudName> {
-    names::sovereign_cloud_of(&names::region(model.root.get("location").text()?).ok()?)
 }
 
 fn uses_kms(model: &Model) -> bool {
@@ -166,10 +164,7 @@ pub fn oidc(model: &Model) -> Node {
     else {
         return nothing();
     };
-    let host = match cloud(model) {
-        Some(CloudName::AzureChinaCloud) => "sts.chinacloudapi.cn",
-        _ => "sts.windows.net",
-    };
+    let host = model.cloud.name.profile().issuer_host;
     Node::mapping([
         ("issuerURL", tenant.translate(&*format!("https://{host}/{tenant_id}/"))),
         ("clientId", server.translate(&*format!("spn:{server_id}"))),

@@ -3,6 +3,7 @@
 use super::network::Plan;
 use super::notes::{Entries, Notes, fixed, list, nothing};
 use super::{Model, components};
+use crate::Ability;
 use crate::input::{Field, Node};
 use crate::kubernetes::groups::WINDOWS_IMAGE_GB;
 use crate::values::size::Size;
@@ -61,7 +62,9 @@ fn pool(model: &Model, profile: &Field, network: &Plan) -> Node {
         ("name", profile.get("name").carry()),
         ("count", profile.get("count").required("Say how many machines.").carry()),
     ];
-    entries.extend(group(model, profile, network, "VirtualMachineScaleSets", windows));
+    let has_sets = model.cloud.has(Ability::ScaleSets);
+    let usual = if has_sets { "VirtualMachineScaleSets" } else { "AvailabilitySet" };
+    entries.extend(group(model, profile, network, usual, windows));
     let for_linux = profile.get("acceleratedNetworkingEnabled");
     let for_windows = profile.get("acceleratedNetworkingEnabledWindows");
     let (accelerated, other) =
@@ -161,7 +164,11 @@ fn os(profile: &Field, windows: bool) -> Node {
             distro.translate("flatcar")
         }
         Some(_) => {
-            distro.becomes("Ubuntu 24.04", "aks-engine's images are retired.");
+            let is_new = distro.cloud().has(Ability::Generation2);
+            distro.becomes(
+                if is_new { "Ubuntu 24.04" } else { "Ubuntu 22.04" },
+                "aks-engine's images are retired.",
+            );
             distro.translate("ubuntu")
         }
     }

@@ -10,14 +10,15 @@ mod groups;
 mod network;
 mod notes;
 mod rules;
+mod stamp;
 
 pub use self::components::{POD_IDENTITY_TAINT, is_unusable};
 use self::notes::{Notes, nothing};
 use super::{FORMAT, version};
 use crate::input::{Field, Node, Path, UnknownKeys};
-use crate::limits;
 use crate::source::Import;
-use crate::values::{cloud, names};
+use crate::values::names;
+use crate::{Cloud, limits};
 
 pub const IMPORT: Import = Import { format: &FORMAT, recognises, own_path, translate };
 
@@ -47,6 +48,7 @@ struct Model<'a> {
     linux: Field<'a>,
     windows: Field<'a>,
     features: Field<'a>,
+    cloud: Cloud,
 }
 
 impl<'a> Model<'a> {
@@ -54,6 +56,7 @@ impl<'a> Model<'a> {
         let properties = root.get("properties");
         let advice = "Describe the control plane. For pools alone, use a cluster file's `join`.";
         Self {
+            cloud: stamp::cloud(root),
             root: root.clone(),
             config: properties.get("orchestratorProfile").get("kubernetesConfig"),
             master: properties.get("masterProfile").required(advice),
@@ -99,6 +102,7 @@ fn translate(root: &Field) -> Node {
     let file = Node::mapping([
         ("name", name(&model)),
         ("region", root.get("location").carry()),
+        ("armEndpoint", stamp::arm_endpoint(&model)),
         ("tags", root.get("tags").carry_texts()),
         ("version", kubernetes_version(&model)),
         ("controlPlane", groups::control_plane(&model, &network)),
@@ -122,7 +126,6 @@ fn translate(root: &Field) -> Node {
     }
     addons::account_for(&model);
     rules::check(&model);
-    refuse_azure_stack(&model);
     root.leave_out("id type plan", "Remove it: it describes a resource of Azure's own service.");
     model.properties.leave_out("provisioningState telemetryProfile", "Remove it.");
     // As in aks-engine. An unknown key could be a protection under a wrong name.
@@ -161,11 +164,4 @@ fn kubernetes_version(model: &Model) -> Node {
         other.not_carried("The other version in the file is used. Remove this one.");
     }
     chosen.carry()
-}
-
-fn refuse_azure_stack(model: &Model) {
-    let profile = model.properties.get("customCloudProfile");
-    if profile.is_mapping() || profile.is_set() {
-        profile.problem(cloud::AZURE_STACK, format!("Remove it. {}", cloud::SUPPORTED));
-    }
 }

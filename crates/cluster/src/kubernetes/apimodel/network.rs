@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use super::Model;
 use super::notes::{Notes, fixed, nothing};
+use crate::Ability;
 use crate::Failure;
 use crate::input::{Field, Node};
 use crate::kubernetes::{Plugin, access};
@@ -50,6 +51,9 @@ impl Plan {
         let (plugin, why) = match original {
             _ if model.has_windows() => (Plugin::Calico, "Windows pools need Calico."),
             "azure" if dual_stack => (overlay, "Azure CNI is IPv4 only here."),
+            "azure" if !model.cloud.has(Ability::AzureCni) => {
+                (overlay, "Touchpaper has no Azure CNI for this cloud.")
+            }
             "azure" => (Plugin::Azure, ""),
             "flannel" if !has_policy => (Plugin::Flannel, ""),
             _ => (overlay, "Pods can then be reached only from inside the cluster."),
@@ -93,8 +97,14 @@ impl Plan {
             "Azure assigns addresses. `network.addressSpace` and `api.privateAddress` set ranges.",
         );
         let sku = config.get("loadBalancerSku");
-        if sku.choice(&["Basic", "Standard"]) == Some("Basic") {
-            sku.becomes("Standard", "Azure has retired Basic load balancers.");
+        match (sku.choice(&["Basic", "Standard"]), model.cloud.has(Ability::StandardBalancers)) {
+            (Some("Basic"), true) => {
+                sku.becomes("Standard", "Azure has retired Basic load balancers.")
+            }
+            (Some("Standard"), false) => {
+                sku.becomes("Basic", "aks-engine did the same in this cloud.")
+            }
+            _ => {}
         }
         refuse_features(model);
         Node::mapping(entries)

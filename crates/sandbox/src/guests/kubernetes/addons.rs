@@ -1,6 +1,6 @@
 //! The add-ons that a member applies, and what they bring. A downloaded one is known by its URL.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -30,6 +30,9 @@ pub(super) struct Addons {
     /// Why the cloud controller exits before its election, if it does.
     #[serde(default)]
     pub controller_refusal: Option<String>,
+    /// The workloads that are told where a stamp's endpoints are.
+    #[serde(default)]
+    pub knows_the_stamp: BTreeSet<String>,
     calico_kinds: bool,
     calico_operator: bool,
     /// By the add-on's name, those of its objects that the API shows.
@@ -191,6 +194,18 @@ impl Addons {
         let agents = if for_windows { &mut self.windows } else { &mut self.linux };
         agents.network |= runs("/azure-cni");
         agents.node_manager |= runs("/azure-cloud-node-manager");
+        let name = workload.text("/metadata/name");
+        let patches =
+            kustomization.items("/patches").iter().filter(|it| it["target"]["name"] == name);
+        let patches = String::from_iter(patches.map(|it| it.text("/patch")));
+        let asks_arm =
+            name != "cloud-node-manager" || patches.contains("--use-instance-metadata=false");
+        if asks_arm
+            && patches.contains("AZURE_ENVIRONMENT_FILEPATH")
+            && patches.contains(super::stamp::ENVIRONMENT)
+        {
+            self.knows_the_stamp.insert(name.to_owned());
+        }
         if runs("/cluster-autoscaler") {
             self.autoscaler = arguments(workload, kustomization);
         }

@@ -45,6 +45,11 @@ pub(super) fn add(
     if !found.succeeded() || !holder.is_some_and(Resource::succeeded) {
         return Ok(false);
     }
+    // A Basic balancer is for the primary set, and other machines are passed over without a word.
+    let set = holder.map_or("", |it| id::name(it.body.text("/properties/availabilitySet/id")));
+    if is_basic(session) && !session.config.is("/primaryAvailabilitySetName", set) {
+        return Ok(true);
+    }
     let Some(interface) = machine::interface(world, machine) else { return Ok(true) };
     if interface.is_in_pool(&pool) || is_behind_internal_balancer(world, interface.nic) {
         return Ok(true);
@@ -67,12 +72,16 @@ pub(super) fn add(
     Ok(true)
 }
 
+fn is_basic(session: &Session) -> bool {
+    session.config.is("/loadBalancerSku", "basic")
+}
+
 fn describe(session: &Session, pool: &str) -> Value {
     let frontend =
         json!({"subnet": {"id": session.subnet()}, "privateIPAllocationMethod": "Dynamic"});
     json!({
         "location": session.config["location"],
-        "sku": {"name": "Standard"},
+        "sku": {"name": if is_basic(session) { "Basic" } else { "Standard" }},
         "tags": session.config["tagsMap"].as_object().cloned().unwrap_or_default(),
         "properties": {
             "frontendIPConfigurations": [{"name": SERVICE, "properties": frontend}],

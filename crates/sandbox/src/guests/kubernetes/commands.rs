@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use super::orders::Orders;
 use super::provision::{Next, Obstacle, Run, Step, require_files, then};
 use super::{Host, addons, backup, certificates, dial_own, etcd, update, upgrade};
 use crate::arm::{Resource, id};
-use crate::guests::{Ending, Process, Turn};
+use crate::guests::{Ending, Process, Turn, cloud_init};
+use crate::wire::Json;
 use crate::world::World;
 
 const OVERTAKEN: i32 = 75;
+const EXIT_LINE: &str = "touchpaper-exit=";
 
 pub(in crate::guests) fn begin_command(
     world: &mut World,
@@ -28,7 +33,8 @@ pub(in crate::guests) fn begin_command(
         (process.exit, process.log) =
             (Some((now, 127)), "The sandbox does not know this script.".to_owned());
     }
-    let present = Vec::from_iter(world.cloud.children(&key, "runCommands").map(|it| it.serial));
+    let holders = ["runCommands", "extensions"].map(|kind| world.cloud.children(&key, kind));
+    let present = Vec::from_iter(holders.into_iter().flatten().map(|it| it.serial));
     let host = world
         .guests
         .kubernetes
@@ -50,6 +56,39 @@ pub(in crate::guests) fn command(world: &World, machine: &Resource, serial: u64)
         ending.errors = std::mem::take(&mut ending.output);
     }
     Some(ending)
+}
+
+/// The script of a CustomScript extension, if it wraps a command and reports that one's exit code.
+fn wrapped(extension: &Resource) -> Option<String> {
+    let bytes =
+        STANDARD.decode(extension.body.text("/properties/protectedSettings/script")).ok()?;
+    cloud_init::inflated(&bytes).filter(|script| script.contains(EXIT_LINE))
+}
+
+pub(super) fn begin_by_extension(world: &mut World, key: &str) -> Option<()> {
+    let known = &world.guests.kubernetes.hosts.get(key)?.commands;
+    let is_new =
+        |it: &&Resource| !it.succeeded() && known.iter().all(|run| run.serial != it.serial);
+    let new = Vec::from_iter(world.cloud.children(key, "extensions").filter(is_new));
+    let (serial, script) = new.iter().find_map(|it| Some((it.serial, wrapped(it)?)))?;
+    let machine = world.cloud.get(key)?.clone();
+    begin_command(world, &machine, serial, &script);
+    Some(())
+}
+
+/// How the wrapping script has ended, once it has.
+pub(in crate::guests) fn command_by_extension(
+    world: &World,
+    machine: &Resource,
+    serial: u64,
+) -> Option<Ending> {
+    let ending = command(world, machine, serial)?;
+    let mut extensions = world.cloud.children(&machine.id, "extensions");
+    let script = wrapped(extensions.find(|it| it.serial == serial)?)?;
+    let line = script.rsplit_once(EXIT_LINE)?.1.split('"').next()?;
+    let line = line.replace("$status", &ending.code?.to_string());
+    let output = format!("{}\n{EXIT_LINE}{line}\n", ending.output);
+    Some(Ending { code: Some(0), output, ..ending })
 }
 
 pub(super) fn take_turn(world: &mut World, machine: &str, turn: &mut Turn) {

@@ -23,7 +23,7 @@ impl Session {
             .map_err(|_| format!("couldn't open cloud provider configuration {AZURE_JSON}"))?;
         machine::reach_internet(world, machine)?;
         let region = world.cloud.region(machine).to_owned();
-        if !config.is("/location", &region) || !names_cloud_of(&config, &region) {
+        if !config.is("/location", &region) || !names_cloud_of(world, &config, &region) {
             return Err(format!("{AZURE_JSON} is for another region or cloud than {region}"));
         }
         let (client, object_id) = if config.is_true("/useManagedIdentityExtension") {
@@ -62,8 +62,9 @@ pub(super) fn network_id(config: &Value, group_setting: &str, kind: &str, name: 
     format!("{}/providers/Microsoft.Network/{kind}/{name}", group(config, group_setting))
 }
 
-fn names_cloud_of(config: &Value, region: &str) -> bool {
+fn names_cloud_of(world: &World, config: &Value, region: &str) -> bool {
     let name = match Hosts::of_region(region).arm {
+        _ if world.stamp_of(region).is_some() => "AzureStackCloud",
         "management.usgovcloudapi.net" => "AzureUSGovernmentCloud",
         "management.chinacloudapi.cn" => "AzureChinaCloud",
         _ => "AzurePublicCloud",

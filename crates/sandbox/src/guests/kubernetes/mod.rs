@@ -28,6 +28,7 @@ mod names;
 mod orders;
 mod pods;
 mod provision;
+mod stamp;
 mod sysctl;
 mod tags;
 mod update;
@@ -42,7 +43,7 @@ use time::OffsetDateTime;
 
 pub(crate) use self::balancer::is_the_controllers;
 use self::cluster::Cluster;
-pub(super) use self::commands::{begin_command, command};
+pub(super) use self::commands::{begin_command, command, command_by_extension};
 pub use self::counts::NodeCount;
 pub(super) use self::counts::count_nodes;
 pub(crate) use self::description::describe;

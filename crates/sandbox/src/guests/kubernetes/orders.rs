@@ -45,6 +45,8 @@ impl Orders {
             return Self::windows(command, &world.running(machine)?.custom_data);
         }
         let carried = files_in(settings["script"].as_str()?)?;
+        // That is a command.
+        (!carried.contains_key("/orders")).then_some(())?;
         let has = |name| carried.contains_key(&format!("{FOLDER}/{name}"));
         let kind = match (has("start") || carried.contains_key(PREPARE), has("kubeconfig")) {
             (true, _) => Kind::Linux,

@@ -101,6 +101,7 @@ impl Obstacle {
 }
 
 pub(super) fn take_turn(world: &mut World, machine: &str, turn: &mut Turn) {
+    commands::begin_by_extension(world, machine);
     start_new_run(world, machine);
     let hosts = &mut world.guests.kubernetes.hosts;
     let run = hosts.get_mut(machine).and_then(|host| host.run.take_if(|run| run.next.is_some()));
@@ -293,6 +294,7 @@ fn install(world: &mut World, machine: &str, orders: &Orders) -> Result<Next, Ob
             let sources = Vec::from_iter(sources.filter_map(|it| it.strip_prefix("source ")));
             require_files(orders, &sources)?;
             load_sysctls(world, machine, orders)?;
+            super::stamp::check_node(world, machine, orders)?;
             then(if orders.is_for_control_plane() { Step::MountEtcdDisk } else { Step::Choose })
         }
     }

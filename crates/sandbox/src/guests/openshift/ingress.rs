@@ -76,6 +76,7 @@ impl Cluster {
         }
         let mut body = self.resource(json!({"publicIPAllocationMethod": "Static"}));
         body["tags"]["k8s-azure-cluster-name"] = self.plan.infra_id.as_str().into();
+        body["tags"]["k8s-azure-service"] = "openshift-ingress/router-default".into();
         self.controller(world)?.put(world, ip, &body)?;
         Ok(None)
     }
@@ -164,13 +165,17 @@ impl Cluster {
         let rules = existing.items("/properties/securityRules");
         let is_free =
             |priority: &u64| rules.iter().all(|it| it["properties"]["priority"] != *priority);
-        let properties = json!({
+        let mut properties = json!({
             "priority": (FIRST_PRIORITY..).find(is_free),
             "direction": "Inbound", "access": "Allow", "protocol": "Tcp",
-            "sourceAddressPrefix": "Internet", "sourcePortRange": "*",
+            "sourcePortRange": "*",
             "destinationAddressPrefix": address,
             "destinationPortRanges": PORTS.map(|port| port.to_string()),
         });
+        match &self.plan.ingress_sources[..] {
+            [] => properties["sourceAddressPrefix"] = "Internet".into(),
+            sources => properties["sourceAddressPrefixes"] = json!(sources),
+        }
         client.put(world, &rule, &json!({"properties": properties}))?;
         Ok(false)
     }
@@ -194,6 +199,10 @@ impl Cluster {
         let private = id::key(record).contains("/microsoft.network/privatednszones/");
         let (ttl, records) = if private { ("ttl", "aRecords") } else { ("TTL", "ARecords") };
         let properties = json!({ttl: 30, records: [{"ipv4Address": address}], "metadata": self.plan.owned_tag()});
+        // The operator's client is bound to the subscription of its credentials.
+        if record.split('/').nth(2) != Some(self.plan.cloud("/subscriptionId")) {
+            return Err("ParentResourceNotFound: the zone is in another subscription".to_owned());
+        }
         let client = self.sign_in(world, INGRESS_OPERATOR)?;
         Ok(client.put(world, record, &json!({"properties": properties})).map(drop)?)
     }

@@ -36,6 +36,9 @@ pub(super) struct Plan {
     pub worker_data: String,
     pub masters_schedulable: bool,
     pub internal_ingress: bool,
+    /// Who may reach the router. Anyone, when empty.
+    #[serde(default)]
+    pub ingress_sources: Vec<String>,
     /// The ids of the zones that get `*.apps`.
     pub zones: Vec<String>,
     /// A user's proxy and mirror are not simulated, and are taken to work.
@@ -144,6 +147,11 @@ impl Plan {
             worker_data: named("Secret", "worker-user-data").text("/data/userData").to_owned(),
             masters_schedulable: named("Scheduler", "cluster").is_true("/spec/mastersSchedulable"),
             internal_ingress: named("IngressController", "default").is(scope, "Internal"),
+            ingress_sources: (named("IngressController", "default"))
+                .texts("/spec/endpointPublishingStrategy/loadBalancer/allowedSourceRanges")
+                .into_iter()
+                .map(str::to_owned)
+                .collect(),
             zones: zones.into_iter().flatten().map(str::to_owned).collect(),
             proxied: named("Proxy", "cluster").given("/spec/httpsProxy"),
             mirrored: by_digest && registries.contains("[[registry.mirror]]"),

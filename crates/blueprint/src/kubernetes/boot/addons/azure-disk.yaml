@@ -71,6 +71,7 @@ spec:
           image: mcr.microsoft.com/oss/v2/kubernetes-csi/azuredisk-csi:v1.34.5
           args: ["--endpoint=unix:///csi/csi.sock", --allow-empty-cloud-config=false, --v=2]
           terminationMessagePolicy: FallbackToLogsOnError
+          env: []
           # azure.json is root's alone.
           securityContext: {runAsUser: 0, capabilities: {drop: [ALL]}}
           resources: {requests: {cpu: 10m, memory: 20Mi}}

@@ -33,10 +33,51 @@ retry() {
     done
 }
 
+# usage: outside COMMAND...
+# Runs a program that leaves the network. No other gets the proxy's variables: kubeadm would copy
+# them, with the password, into pods that others can read.
+outside() (
+    # The caller reports a failure, and may try again.
+    trap - ERR
+    if [[ -e /etc/touchpaper/proxy ]]; then
+        while IFS= read -r variable; do
+            export "${variable?}"
+        done </etc/touchpaper/proxy
+    fi
+    "$@"
+)
+
+# Prints where this machine gets a URL.
+mirrored() {
+    local host mirror
+    while read -r host mirror; do
+        if [[ $1 == "https://$host/"* ]]; then
+            echo "$mirror${1#"https://$host"}"
+            return
+        fi
+    done < <(setting mirror)
+    echo "$1"
+}
+
+# Makes the system trust the cluster file's authorities, and a stamp's own.
+trust_authorities() {
+    local sources=(/etc/touchpaper/trust.pem) file=/usr/local/share/ca-certificates/touchpaper.crt wanted
+    [[ $(setting os) != flatcar ]] || file=/etc/ssl/certs/touchpaper.pem
+    ! enabled agent-authorities || sources+=(/var/lib/waagent/Certificates.pem)
+    # The agent's file also holds the keys of the machine's own certificates.
+    wanted=$(sed -n '/^-----BEGIN CERTIFICATE-----/,/^-----END CERTIFICATE-----/p' "${sources[@]}" 2>/dev/null || true)
+    [[ -n $wanted || -e $file ]] || return 0
+    step "Trusting the private authorities"
+    install -D --mode 644 /dev/stdin "$file" <<<"$wanted"
+    if [[ $(setting os) == flatcar ]]; then update-ca-certificates; else update-ca-certificates --fresh; fi
+}
+
 # usage: fetch URL FILE
 fetch() {
-    retry 10 curl --fail --silent --show-error --location --connect-timeout 10 --max-time 300 \
-        --output "$2" "$1" || fail "cannot download $1"
+    local url
+    url=$(mirrored "$1")
+    retry 10 outside curl --fail --silent --show-error --location --connect-timeout 10 --max-time 300 \
+        --output "$2" "$url" || fail "cannot download $url"
 }
 
 # usage: download URL FILE [SHA256]

@@ -42,7 +42,7 @@ restore_snapshot() {
     *:3.5.*) program=etcdctl ;;
     *:3.6.[0-4]-*)
         image=${image%:*}:3.6.5-0
-        retry 5 ctr --namespace k8s.io images pull "$image" >/dev/null
+        retry 5 outside ctr --namespace k8s.io images pull --hosts-dir /etc/containerd/certs.d "$image" >/dev/null
         ;;
     esac
     in_etcd_image "$image" "${2%/*}" "$program" snapshot restore "${@:2}" 2>&1 | sed '/^{"level":"info"\|\tinfo\t/d'

@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source /opt/touchpaper/common.sh
 
+trust_authorities
 step "Installing kubectl"
 install_program kubectl
 ln --symbolic --force /opt/bin/kubectl /usr/local/bin/kubectl

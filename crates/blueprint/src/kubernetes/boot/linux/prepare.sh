@@ -5,6 +5,7 @@ source /opt/touchpaper/common.sh
 # shellcheck source-path=SCRIPTDIR source=system.sh
 source /opt/touchpaper/system.sh
 
+trust_authorities
 check_outbound
 install_packages
 install_kubernetes

@@ -7,6 +7,7 @@ source /opt/touchpaper/system.sh
 # shellcheck source-path=SCRIPTDIR source=cluster.sh
 source /opt/touchpaper/cluster.sh
 
+trust_authorities
 if ! marked prepared; then
     check_outbound
     install_packages

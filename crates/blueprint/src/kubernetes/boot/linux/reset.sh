@@ -7,7 +7,7 @@ snapshot=/var/lib/etcddisk/restore.db
 if [[ -e $work/blob ]]; then
     mountpoint --quiet /var/lib/etcddisk || mount_etcd_disk
     step "Downloading the snapshot"
-    retry 5 curl --fail --silent --show-error --connect-timeout 10 --config "$work/blob" --output "$snapshot.gz" ||
+    retry 5 outside curl --fail --silent --show-error --connect-timeout 10 --config "$work/blob" --output "$snapshot.gz" ||
         fail "cannot download the snapshot, so nothing was reset."
     [[ $(sha256sum <"$snapshot.gz") == "$(order sha256) "* ]] ||
         fail "the snapshot is not as it was uploaded, so nothing was reset. Restore another."

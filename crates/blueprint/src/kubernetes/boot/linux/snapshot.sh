@@ -28,7 +28,7 @@ step "Uploading the snapshot"
 gzip "$folder/etcd.db"
 file=$folder/etcd.db.gz
 # The signed address stays out of the list of processes.
-retry 3 curl --fail --silent --show-error --connect-timeout 10 --config "$work/blob" --upload-file "$file" \
+retry 3 outside curl --fail --silent --show-error --connect-timeout 10 --config "$work/blob" --upload-file "$file" \
     --header 'x-ms-blob-type: BlockBlob' --header "Content-MD5: $(openssl md5 -binary "$file" | base64)" ||
     fail "cannot upload the snapshot. Members must be able to reach Azure Storage."
 echo "$(stat --format %s "$file") $(sha256sum <"$file" | cut -d ' ' -f 1)" >"$work/result"

@@ -6,18 +6,29 @@ check_outbound() {
     for host in $(setting outbound); do
         step "Checking the way out to $host"
         # Any answer will do: a registry refuses a stranger with 401.
-        retry 20 curl --silent --show-error --head --max-time 5 --output /dev/null "https://$host/v2/" ||
+        retry 20 outside curl --silent --show-error --head --max-time 5 --output /dev/null "https://$host/v2/" ||
             fail "cannot reach $host. Check the subnet's egress, firewall and DNS servers." 50
     done
 }
 
 apt_install() {
     export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
-    retry 20 apt-get --quiet --error-on=any update
+    retry 20 outside apt-get --quiet --error-on=any update
     # apt refuses to work after an interrupted dpkg. What this cannot finish, apt unpacks again.
     dpkg --force-confold --configure --pending || true
-    retry 20 apt-get --quiet --yes --no-install-recommends -o DPkg::Lock::Timeout=60 \
+    retry 20 outside apt-get --quiet --yes --no-install-recommends -o DPkg::Lock::Timeout=60 \
         -o Dpkg::Options::=--force-confold install "$@"
+}
+
+# The cluster file allows no character in the address that sed or apt would read as its own.
+use_package_mirror() {
+    local mirror file
+    mirror=$(setting package-mirror)
+    [[ -n $mirror ]] || return 0
+    for file in /etc/apt/sources.list /etc/apt/sources.list.d/ubuntu.sources; do
+        [[ ! -e $file ]] ||
+            sed -i -E "s#https?://([a-z0-9.-]+\.)?(archive|security|ports)\.ubuntu\.com/[a-z-]+/?#$mirror#g" "$file"
+    done
 }
 
 install_packages() {
@@ -25,6 +36,7 @@ install_packages() {
     step "Installing packages"
     # cloud-init may still be choosing the mirror. Its own warnings are no concern of ours.
     timeout 600 cloud-init status --wait >/dev/null || true
+    use_package_mirror
     local package missing=()
     for package in $(setting package); do
         # A power cut can leave the program without the rest of its package.
@@ -45,7 +57,7 @@ install_gpu_driver() {
     step "Installing NVIDIA's driver and container toolkit"
     if ! modprobe nvidia 2>/dev/null; then
         apt_install ubuntu-drivers-common
-        retry 3 ubuntu-drivers install --gpgpu
+        retry 3 outside ubuntu-drivers install --gpgpu
         # That brings modules for the newest kernel, which may not be the running one.
         local modules
         modules=$(dpkg-query --show --showformat '${Package}\n' 'linux-modules-nvidia-*' |
@@ -57,7 +69,7 @@ install_gpu_driver() {
         local origin=https://nvidia.github.io/libnvidia-container key=/etc/apt/keyrings/nvidia.asc
         mkdir -p /etc/apt/keyrings /etc/apt/sources.list.d
         fetch "$origin/gpgkey" "$key"
-        echo "deb [signed-by=$key] $origin/stable/deb/\$(ARCH) /" >/etc/apt/sources.list.d/nvidia.list
+        echo "deb [signed-by=$key] $(mirrored "$origin/stable/deb")/\$(ARCH) /" >/etc/apt/sources.list.d/nvidia.list
         apt_install nvidia-container-toolkit
     fi
 }
@@ -92,6 +104,8 @@ install_kubernetes() {
 # The node takes the host's name, and the cloud provider finds its machine by the computer name.
 # Flatcar may start with the name of the scale set's instance instead.
 set_host_name() {
+    # Such a cloud has only single machines, which cloud-init has named.
+    ! enabled no-metadata || return 0
     step "Setting the host name"
     local name url=http://169.254.169.254/metadata/instance/compute/osProfile/computerName
     name=$(retry 24 curl --fail --silent --show-error --noproxy '*' --max-time 10 \

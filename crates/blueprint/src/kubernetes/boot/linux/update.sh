@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # dispatch.sh sets `work`.
-# Gives a member the tags and logins of the command.
+# Gives a member the tags, logins, proxy and authorities of the command.
 use containers
 
 wanted=$work
@@ -54,6 +54,21 @@ replace_containerd_login() {
     replace "$config" "$wanted/merged.toml" containerd
 }
 
+replace_way_out() {
+    local proxy=/etc/touchpaper/proxy trust=/etc/touchpaper/trust.pem
+    [[ ! -e $wanted$proxy ]] || replace "$proxy" "$wanted$proxy" containerd
+    if [[ -e $wanted$trust ]]; then
+        replace "$trust" "$wanted$trust" authorities
+    elif [[ -e $trust ]]; then
+        replace "$trust" /dev/null authorities
+    fi
+    if marked restart-authorities; then
+        mark restart-containerd
+        trust_authorities
+        rm /var/lib/touchpaper/restart-authorities
+    fi
+}
+
 # usage: restart_if_due PROGRAM COMMAND...
 restart_if_due() {
     marked "restart-$1" || return 0
@@ -66,7 +81,7 @@ restart_if_due() {
 restart_azure_clients() {
     restart_container cloud-controller-manager SIGKILL
     local name
-    for name in azuredisk azurefile cluster-autoscaler; do
+    for name in azuredisk azurefile cluster-autoscaler $(! enabled no-metadata || echo cloud-node-manager); do
         restart_container "$name" SIGTERM
     done
 }
@@ -77,6 +92,7 @@ replace_staged /etc/kubernetes/azure.json cloud-controller-manager
 replace_containerd_login
 # The kubelet reads this again every five minutes.
 replace_staged "$logins"
+replace_way_out
 restart_if_due cloud-controller-manager restart_azure_clients
 # Its unit has KillMode=process, so the containers keep running.
 restart_if_due containerd systemctl restart containerd
