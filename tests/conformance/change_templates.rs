@@ -6,7 +6,6 @@ use std::sync::mpsc::channel;
 use http::Method;
 use serde_json::{Value, json};
 use touchpaper::simulated;
-use touchpaper_azure::Api;
 use touchpaper_cluster::Document;
 
 use crate::harness::{World, document, example};
@@ -54,13 +53,13 @@ async fn rules_of_changes(label: &str, files: &[Document]) -> Vec<Template> {
         let (_, path) = request.uri().path().split_once("/providers/")?;
         let (kind, name) = path.rsplit_once('/')?;
         if request.method() == Method::PUT && [SECURITY_GROUP, BALANCER].contains(&kind) {
-            assert_eq!(request.uri().query(), Some(&*format!("api-version={}", Api::Network)));
+            let version = request.uri().query().unwrap().strip_prefix("api-version=").unwrap();
             let body: Value = serde_json::from_slice(request.body()).unwrap();
             let template = json!({
                 "$schema": "https://schema.management.azure.com/schemas/2019-04-01/deploymentTemplate.json#",
                 "contentVersion": "1.0.0.0",
                 "resources": [{
-                    "type": kind, "apiVersion": Api::Network, "name": name,
+                    "type": kind, "apiVersion": version, "name": name,
                     "location": body["location"], "properties": body["properties"],
                 }],
             });

@@ -13,29 +13,24 @@ async fn a_sovereign_install_calls_only_its_own_cloud() {
     for (cloud, region) in
         [(&Cloud::US_GOVERNMENT, "usgovvirginia"), (&Cloud::CHINA, "chinanorth3")]
     {
-        let world = World::with(1, |settings| settings.insert(setting::CLOUD, cloud.name));
+        let world = World::with(1, |settings| settings.insert(setting::CLOUD, cloud.name.as_str()));
         let called = Arc::new(Mutex::new(BTreeSet::new()));
         let noted = called.clone();
         world.wire.intercept(move |request| {
             noted.lock().unwrap().insert(request.uri().host().unwrap().to_owned());
             None
         });
-        let set = [("platform.azure.cloudName", cloud.name), ("platform.azure.region", region)];
+        let set =
+            [("platform.azure.cloudName", cloud.name.as_str()), ("platform.azure.region", region)];
         let document = document(&example("openshift/install-config.yaml"), &set);
         world.install(&document).await;
         world.destroy(&document.cluster.name).await;
 
-        let called = called.lock().unwrap();
-        assert!(called.contains(cloud.arm_host) && called.contains(cloud.login_host), "{called:?}");
+        let (called, hosts) =
+            (called.lock().unwrap(), cloud.name.profile().hosts.as_ref().unwrap());
+        assert!(called.contains(hosts.arm) && called.contains(hosts.login), "{called:?}");
         // Besides Azure: the embedded host, the release's registry and the cluster itself.
-        let own = [
-            cloud.arm_host,
-            cloud.login_host,
-            cloud.storage_suffix,
-            "127.0.0.1",
-            "quay.io",
-            "example.com",
-        ];
+        let own = [hosts.arm, hosts.login, hosts.storage, "127.0.0.1", "quay.io", "example.com"];
         assert!(called.iter().all(|host| own.iter().any(|it| host.ends_with(it))), "{called:?}");
     }
 }

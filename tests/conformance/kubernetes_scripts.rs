@@ -349,8 +349,7 @@ fn a_secret_of_every_printable_character_arrives_unchanged_and_runs_nothing() {
 #[test]
 fn the_jumpbox_gets_kubectl_and_the_kubeconfig() {
     let jumpbox = Jumpbox { machine: Default::default(), user: "root".into(), keys: vec![] };
-    let extension =
-        boot::jumpbox_script(&jumpbox, cluster().config.version, "the kubeconfig").unwrap();
+    let extension = boot::jumpbox_script(&cluster().boot(), &jumpbox, "the kubeconfig").unwrap();
     let node = Node::blank();
     node.0.write("/etc/passwd", "root:x:0:0::/home/root:/bin/sh\n");
     node.run(&Sent::of(&extension)).assert_succeeded();

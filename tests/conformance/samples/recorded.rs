@@ -8,15 +8,13 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::{Value, json};
 use touchpaper_azure::{
-    Arm, Cloud, Deletion, DeploymentState, Error, Operation, Precondition, Progress, Reaction,
+    Api, Arm, Cloud, Deletion, DeploymentState, Error, Operation, Precondition, Progress, Reaction,
     RecordData, ResourceId,
 };
 
 use super::shared;
 use crate::replay::{Replay, credential};
 use crate::support::files_under;
-
-const VERSION: &str = "2024-03-01";
 
 #[tokio::test]
 async fn the_arm_client_reads_every_recorded_exchange() {
@@ -119,7 +117,7 @@ async fn deployments(number: u8, case: &Case) {
     let Case { arm, id, recording } = case;
     match number {
         7 => {
-            let reply = arm.post(id, VERSION, None).await.unwrap();
+            let reply = arm.post(id, Api::Resources, None).await.unwrap();
             assert_eq!((&reply.body, reply.operation), (&recording["body"], None));
         }
         8 | 9 => {
@@ -221,7 +219,8 @@ async fn listings(number: u8, case: &Case) {
         35 => assert_eq!(arm.subnet(id).await.unwrap().unwrap().prefixes, ["10.0.1.0/24"]),
         _ => {
             let next = json!({"body": {"value": ["on the next page"]}});
-            let found = answering([reply(recording), reply(&next)]).list(id, VERSION, None).await;
+            let found =
+                answering([reply(recording), reply(&next)]).list(id, Api::Resources, None).await;
             assert_eq!(found, Ok(vec![json!("on the next page")]));
         }
     }
@@ -242,8 +241,11 @@ async fn dns(number: u8, case: &Case) {
         38 => assert_eq!(put().await, Some((case.header("etag"), 3600, a(&["10.0.0.1"])))),
         39 => assert_eq!(put().await, None),
         _ => {
-            let reply =
-                arm.put(id, VERSION, &json!({}), Precondition::Absent).await.unwrap().unwrap();
+            let reply = arm
+                .put(id, Api::Resources, &json!({}), Precondition::Absent)
+                .await
+                .unwrap()
+                .unwrap();
             assert_eq!(
                 reply.operation,
                 Some(Operation::Status(case.header("azure-asyncoperation")))
