@@ -148,7 +148,9 @@ fn its_settings_are_those_that_the_code_and_the_bindings_read() {
     }
     let manual = read("docs/settings.md");
     for name in &known {
-        assert!(given.contains_key(name) || !name.starts_with("TOUCHPAPER_"), "infra lacks {name}");
+        // Only a stamp has a private authority, and `infra/` is never deployed to one.
+        let is_needed = name.starts_with("TOUCHPAPER_") && name != setting::CLOUD_CA;
+        assert!(given.contains_key(name) || !is_needed, "infra lacks {name}");
         assert!(manual.contains(&format!("`{name}`")), "docs/settings.md lacks {name}");
     }
     for function in touchpaper_handlers::FUNCTIONS.iter().filter(|it| it.queue().is_some()) {

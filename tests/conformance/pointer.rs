@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 use touchpaper_azure::{Precondition, SasPermission};
 use touchpaper_blueprint::UPLOAD_URL;
 
@@ -20,14 +21,18 @@ fn paths(config: &Value) -> Vec<&Value> {
 
 #[tokio::test]
 async fn azurite_takes_an_address_that_the_accounts_key_signed_and_no_other() {
-    let azurite = Azurite::with_key();
+    // A signed address asks for HTTPS.
+    let (azurite, authority) = (Azurite::with_tokens(), NamedTempFile::new().unwrap());
+    std::fs::write(&authority, &azurite.ca_pem).unwrap();
     let container = azurite.container("boot");
     container.create().await.unwrap();
     container.put(BLOB, "text".into(), &Default::default(), Precondition::Always).await.unwrap();
     let fetch = async |name, permission| {
         let url = container.sign(name, permission, Duration::from_hours(1)).await.unwrap();
         let url = url.expose_secret().replace("other.ign", BLOB);
-        run(isolated("curl").args(["--silent", "--show-error", "--fail", &url]))
+        run(isolated("curl")
+            .args(["--silent", "--show-error", "--fail", &url, "--cacert"])
+            .arg(authority.path()))
     };
     assert_eq!(fetch(BLOB, SasPermission::Read).await.assert_succeeded().stdout, "text");
     fetch("other.ign", SasPermission::Read).await.assert_failed_with("403");

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use axum::body::Body;
 use axum::extract::Request;
 use axum::handler::HandlerWithoutStateExt;
 use axum::response::{IntoResponse, Response};
@@ -12,10 +13,11 @@ use http::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::net::TcpListener;
+use touchpaper_sandbox::Sandbox;
 
 use crate::cloud::Cloud;
 use crate::network::USER;
-use crate::user::User;
+use crate::user::{CLUSTER, User};
 use crate::{services, tls};
 
 const PASSWORD: &str = "p@ss w0rd:/$#%";
@@ -27,26 +29,33 @@ const MIRRORS: [(&str, &str); 2] = [
 
 struct Proxy {
     authority: CertifiedIssuer<'static, KeyPair>,
+    password: Mutex<String>,
+    sandbox: Sandbox,
     /// The hosts from which it has passed on a file.
     served: Mutex<BTreeSet<String>>,
 }
 
+fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
+    let mut own = CertificateParams::default();
+    own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    own.distinguished_name.push(DnType::CommonName, name);
+    CertifiedIssuer::self_signed(own, KeyPair::generate().unwrap()).unwrap()
+}
+
 impl Proxy {
-    fn new() -> Self {
-        let mut own = CertificateParams::default();
-        own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        own.distinguished_name.push(DnType::CommonName, "The proxy's authority");
-        let authority = CertifiedIssuer::self_signed(own, KeyPair::generate().unwrap()).unwrap();
-        Self { authority, served: Mutex::default() }
+    fn new(sandbox: Sandbox) -> Self {
+        let (authority, password) = (authority("The proxy's"), Mutex::new(PASSWORD.to_owned()));
+        Self { authority, password, sandbox, served: Mutex::default() }
     }
 
     async fn answer(self: Arc<Self>, request: Request) -> Response {
-        let login = format!("Basic {}", BASE64_STANDARD.encode(format!("node:{PASSWORD}")));
+        let login = format!("node:{}", self.password.lock().unwrap());
+        let login = format!("Basic {}", BASE64_STANDARD.encode(login));
         if request.headers().get("proxy-authorization").is_none_or(|given| *given != login) {
             let challenge = [("proxy-authenticate", "Basic realm=\"test\"")];
             return (StatusCode::PROXY_AUTHENTICATION_REQUIRED, challenge).into_response();
         } else if request.method() != Method::CONNECT {
-            return self.file(request.map(drop)).await;
+            return self.file(request).await;
         }
         let (host, key) = (request.uri().host().unwrap().to_owned(), KeyPair::generate().unwrap());
         let certificate = CertificateParams::new([host]).unwrap().signed_by(&key, &self.authority);
@@ -55,7 +64,7 @@ impl Proxy {
             let tunnel = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
             let opened = TokioIo::new(acceptor.accept(tunnel).await.ok()?);
             let files = hyper::service::service_fn(|request: http::Request<_>| {
-                let file = self.clone().file(request.map(drop));
+                let file = self.clone().file(request.map(Body::new));
                 async { Ok::<_, std::convert::Infallible>(file.await) }
             });
             hyper::server::conn::http1::Builder::new().serve_connection(opened, files).await.ok()
@@ -63,7 +72,7 @@ impl Proxy {
         StatusCode::OK.into_response()
     }
 
-    async fn file(self: Arc<Self>, request: http::Request<()>) -> Response {
+    async fn file(self: Arc<Self>, mut request: Request) -> Response {
         let asked = request.headers()["host"].to_str().unwrap().to_owned();
         let place = format!("{asked}{}", request.uri().path());
         if MIRRORS.iter().any(|(_, origin)| place.starts_with(origin)) {
@@ -72,8 +81,10 @@ impl Proxy {
         let place =
             MIRRORS.iter().fold(place, |place, (own, origin)| place.replacen(own, origin, 1));
         let (host, path) = place.split_once('/').unwrap();
-        let headers = [(http::header::HOST, host.parse().unwrap())].into_iter().collect();
-        let reply = services::mirror(format!("/{path}").parse().unwrap(), headers).await;
+        let query = request.uri().query().map(|it| format!("?{it}")).unwrap_or_default();
+        *request.uri_mut() = format!("/{path}{query}").parse().unwrap();
+        request.headers_mut().insert("host", host.parse().unwrap());
+        let reply = services::web(&self.sandbox, request).await;
         self.served.lock().unwrap().extend(reply.status().is_success().then_some(asked));
         reply
     }
@@ -82,7 +93,7 @@ impl Proxy {
 #[test]
 fn behind_a_proxy_with_a_private_authority_a_member_and_a_worker_boot_from_mirrors() {
     let cloud = Cloud::start("proxy", 4, |machine| machine.has_egress = false);
-    let proxy = Arc::new(Proxy::new());
+    let proxy = Arc::new(Proxy::new(cloud.sandbox.clone()));
     let serving = proxy.clone();
     cloud.spawn(async move {
         let answer = move |request: Request| serving.clone().answer(request);
@@ -118,4 +129,26 @@ fn behind_a_proxy_with_a_private_authority_a_member_and_a_worker_boot_from_mirro
         let leaks = "grep -rl w0rd /var/log /var/lib/cloud /etc/systemd /etc/kubernetes || true";
         assert_eq!(cloud.run(&node, leaks), "");
     }
+
+    let (newer, second) = (format!("new {PASSWORD}"), authority("Another").pem());
+    std::fs::write(cloud.folder.join("proxy.pem"), proxy.authority.pem() + &second).unwrap();
+    std::fs::write(cloud.folder.join("password"), &newer).unwrap();
+    *proxy.password.lock().unwrap() = newer;
+    // A drain stops waiting for a pod whose deletion looks five minutes old.
+    cloud.catch_up();
+    user.reach("ready", "apply cluster.yaml");
+    let taken_up = format!(
+        "grep -c '{}' /etc/ssl/certs/ca-certificates.crt
+        grep -zc '^https_proxy=http://node:new' /proc/$(systemctl show --value -p MainPID containerd)/environ",
+        second.lines().nth(1).unwrap()
+    );
+    for node in cloud.nodes("") {
+        assert_eq!(Vec::from_iter(cloud.run(&node, &taken_up).split_whitespace()), ["1", "1"]);
+    }
+
+    user.ask("create configmap witness");
+    user.reach("ready", &format!("backup {CLUSTER}"));
+    user.ask("delete configmap witness");
+    user.reach("ready", &format!("restore {CLUSTER} --yes"));
+    user.ask("get configmap witness");
 }

@@ -82,17 +82,20 @@ pub async fn start(sandbox: Sandbox, guests: Arc<Guests>) {
     let [certificate, key] =
         ["crt", "key"].map(|it| fs::read_to_string(cached(&format!("mirrors/web.{it}"))).unwrap());
     let secure = TlsListener::new(listen(MIRRORS, 443).await, &certificate, &key).unwrap();
-    let web = async move |request: Request| {
-        let (mut parts, body) = request.into_parts();
-        let host = parts.headers["host"].to_str().unwrap();
-        if !host.ends_with(".blob.core.windows.net") {
-            return mirror(parts.uri, parts.headers).await;
-        }
-        parts.uri = format!("https://{host}{}", parts.uri).parse().unwrap();
-        let body = to_bytes(body, usize::MAX).await.unwrap();
-        sandbox.handle(Request::from_parts(parts, body)).unwrap().map(Body::from)
-    };
+    let web = async move |request: Request| web(&sandbox, request).await;
     tokio::spawn(axum::serve(secure, Router::new().fallback(web)).into_future());
+}
+
+/// The sandbox's storage accounts, and the mirrors for every other host.
+pub async fn web(sandbox: &Sandbox, request: Request) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let host = parts.headers["host"].to_str().unwrap();
+    if !host.ends_with(".blob.core.windows.net") {
+        return mirror(parts.uri, parts.headers).await;
+    }
+    parts.uri = format!("https://{host}{}", parts.uri).parse().unwrap();
+    let body = to_bytes(body, usize::MAX).await.unwrap();
+    sandbox.handle(Request::from_parts(parts, body)).unwrap().map(Body::from)
 }
 
 fn check_metadata_request(headers: &HeaderMap, query: &Parameters) -> Reply<()> {

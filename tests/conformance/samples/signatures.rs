@@ -13,7 +13,7 @@ use touchpaper_azure::{Sas, SasPermission};
 use super::shared;
 
 /// The number of signed fields in the service version that we use.
-const FIELDS: u64 = 28;
+const FIELDS: u64 = 24;
 
 fn fields(query: &str) -> BTreeMap<String, String> {
     url::form_urlencoded::parse(query.as_bytes()).into_owned().collect()
@@ -52,7 +52,9 @@ fn the_sas_signer_agrees_with_microsofts_in_all_but_the_service_version() {
     let sign = |text: &str| BASE64_STANDARD.encode(hmac::sign(&key, text.as_bytes()));
     let signed = vector["string_to_sign"].as_str().unwrap();
     assert_eq!(sign(signed), theirs["sig"]);
-    theirs.insert("sig".into(), sign(&signed.replace(&theirs["sv"], &ours["sv"])));
+    // The key's own version comes earlier, and may be the same.
+    let (before, after) = signed.rsplit_once(&theirs["sv"]).unwrap();
+    theirs.insert("sig".into(), sign(&format!("{before}{}{after}", ours["sv"])));
     theirs.insert("sv".into(), ours["sv"].clone());
     assert_eq!(ours, theirs);
 }

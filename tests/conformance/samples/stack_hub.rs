@@ -31,12 +31,15 @@ async fn hosts_for(path: &str, set: &[(&str, &str)], tenant: Option<&str>) -> Ve
 }
 
 #[tokio::test]
-async fn aks_engines_example_installs_under_ad_fs_and_calls_only_the_stamp() {
+async fn aks_engines_example_installs_under_ad_fs_and_calls_no_azure_but_the_stamp() {
     let set = [("version", "1.35"), ("properties.customCloudProfile.identitySystem", "adfs")];
     let path = "data/apimodels/azure-stack/kubernetes-azurestack.json";
-    let hosts = hosts_for(path, &set, Some("adfs")).await;
-    let is_the_stamps = |host: &String| host.ends_with(".azurestack.external");
-    assert!(hosts.len() > 1 && hosts.iter().all(is_the_stamps), "{hosts:?}");
+    let mut hosts = hosts_for(path, &set, Some("adfs")).await;
+    hosts.retain(|host| !host.ends_with(".azurestack.external"));
+    // Kubernetes' programs and images come from these, unless the file names mirrors.
+    let sources =
+        "dl.k8s.io ghcr.io github.com mcr.microsoft.com raw.githubusercontent.com registry.k8s.io";
+    assert_eq!(hosts.join(" "), sources);
 }
 
 #[tokio::test]
