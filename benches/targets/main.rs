@@ -73,3 +73,8 @@ async fn measure(only: Option<&str>) {
         sandbox::installs().await;
     }
 }
+
+/// Of each world's clock.
+fn start_time() -> time::OffsetDateTime {
+    time::OffsetDateTime::now_utc()
+}

@@ -37,11 +37,13 @@ pub fn provide(sandbox: &Sandbox, document: &Document) {
     }
     if let Some(login) = needs.login.clone() {
         let tenant_id = login.tenant_id.unwrap_or_else(|| sandbox.account().tenant_id);
-        sandbox.provide(Existing::Principal {
-            tenant_id,
-            client_id: login.client_id,
-            client_secret: login.client_secret,
-        });
+        let (client_id, secret) = (login.client_id.clone(), login.client_secret);
+        // A certificate must not also work as a password.
+        let client_secret = if login.has_certificate { client_id.clone() } else { secret.clone() };
+        sandbox.provide(Existing::Principal { tenant_id, client_id, client_secret });
+        if login.has_certificate {
+            sandbox.provide_certificate(&login.client_id, &secret);
+        }
     }
     needs.downloads.iter().for_each(|download| sandbox.provide_download(&download.url));
     let particular = match &cluster.distribution {

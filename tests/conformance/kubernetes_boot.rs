@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use touchpaper_blueprint::kubernetes::boot::Member;
-use touchpaper_cluster::kubernetes::Os;
+use touchpaper_cluster::kubernetes::{Os, Proxy, secret};
 use touchpaper_plan::Start;
 
 use crate::kubernetes_rig::machine::Machine;
@@ -202,6 +202,62 @@ fn every_containerd_finds_our_cni_plugins_and_uses_the_pause_image_that_kubeadm_
     }
 }
 
+/// Defines the script's functions, and runs none. They find their files beside it.
+const FUNCTIONS: &str = "$ErrorActionPreference = 'Stop'; $Folder = Split-Path $env:SCRIPT
+    $tree = [Management.Automation.Language.Parser]::ParseFile($env:SCRIPT, [ref] $null, [ref] $null)
+    $tree.EndBlock.Statements | Where-Object Name | ForEach-Object { Invoke-Expression $_ }";
+
+#[test]
+fn a_windows_node_in_a_closed_network_has_the_proxy_the_authorities_and_the_mirrors() {
+    let (mut cluster, machine) = (Cluster::with(&every_option()), Machine::new());
+    let (url, username) = ("http://proxy.example.com:3128".into(), Some("me".into()));
+    cluster.config.proxy = Some(Proxy { url, username, no_proxy: Vec::new() });
+    cluster.secrets.insert(secret::PROXY_PASSWORD, "w0rd= $x");
+    let pems = ["pki/ca.crt", "pki/etcd/ca.crt"].map(|it| cluster.secrets.get(it).unwrap());
+    cluster.secrets.insert(secret::TRUST_BUNDLE, pems.concat());
+    let mirrors = &mut cluster.config.mirrors;
+    mirrors.downloads.insert("dl.k8s.io".into(), "https://files.example.com/k".into());
+    mirrors.images.insert("quay.io".into(), "https://images.example.com/q".into());
+    let windows = Member::Pool(&cluster.config.pools[1]);
+    let script = cluster.custom_data(windows);
+    let files = carried_by(&script);
+
+    assert!(files.values().all(|text| !text.contains("w0rd")));
+    assert!(files["C:/k/settings.json"].contains("\"https://files.example.com/k/release/"));
+    let folder = cri_settings(&files["C:/k/containerd.toml"])["registry"]["config_path"].clone();
+    let linux = written_by(&cluster.custom_data(cluster.pool()));
+    assert_eq!(
+        files[&format!("{}/quay.io/hosts.toml", folder.as_str().unwrap())],
+        linux["/etc/containerd/certs.d/quay.io/hosts.toml"]
+    );
+
+    machine.write("/settings.json", &files["C:/k/settings.json"]);
+    machine.write("/trust.pem", &files["C:/k/trust.pem"]);
+    machine.write("/secrets.json", &windows_secrets(&cluster, windows));
+    let calls = "function Invoke-Program($Program, $Arguments) { \"$env:https_proxy $Arguments\" }
+        Invoke-Curl '--head' 1; \"[$env:https_proxy]\"; @(Get-Authorities).Count";
+    let said = powershell(&machine, &script, &format!("{FUNCTIONS}; {calls}"));
+    let curl = "http://me:w0rd%3D%20%24x@proxy.example.com:3128 --head --ssl-no-revoke";
+    assert_eq!(Vec::from_iter(said.assert_succeeded().stdout.lines()), [curl, "[]", "2"]);
+}
+
+#[test]
+fn a_windows_node_without_a_proxy_checks_revocations_unless_it_has_mirrors() {
+    let (mut cluster, machine) = (Cluster::with(&every_option()), Machine::new());
+    for arguments in ["--head\n", "--head --ssl-no-revoke\n"] {
+        let windows = Member::Pool(&cluster.config.pools[1]);
+        let script = cluster.custom_data(windows);
+        machine.write("/settings.json", &carried_by(&script)["C:/k/settings.json"]);
+        machine.write("/secrets.json", &windows_secrets(&cluster, windows));
+        let calls =
+            "function Invoke-Program($Program, $Arguments) { \"$env:https_proxy$Arguments\" }
+            Add-Authorities; Set-ContainerdProxy; Invoke-Curl '--head' 1";
+        let said = powershell(&machine, &script, &format!("{FUNCTIONS}; {calls}"));
+        assert_eq!(said.assert_succeeded().stdout, arguments);
+        cluster.config.mirrors.images.insert("quay.io".into(), "https://images.example.com".into());
+    }
+}
+
 #[test]
 fn a_windows_node_gives_containerd_the_same_login_as_a_linux_node() {
     let (cluster, machine) = (Cluster::with(&every_option()), Machine::new());
@@ -210,11 +266,7 @@ fn a_windows_node_gives_containerd_the_same_login_as_a_linux_node() {
     let public = &carried_by(&script)["C:/k/containerd.toml"];
     machine.write("/containerd.toml", public);
     machine.write("/secrets.json", &windows_secrets(&cluster, windows));
-    let call = "$Folder = Split-Path $env:SCRIPT
-        $tree = [Management.Automation.Language.Parser]::ParseFile($env:SCRIPT, [ref] $null, [ref] $null)
-        Invoke-Expression ($tree.EndBlock.Statements | Where-Object Name -EQ Get-ContainerdConfig)
-        Get-ContainerdConfig";
-    let filled = powershell(&machine, &script, call);
+    let filled = powershell(&machine, &script, &format!("{FUNCTIONS}; Get-ContainerdConfig"));
 
     let login =
         |toml| cri_settings(toml)["registry"]["configs"]["r.example.com"]["auth"]["auth"].clone();

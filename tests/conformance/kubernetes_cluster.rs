@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use time::{Duration, OffsetDateTime};
 use touchpaper_blueprint::access;
 use touchpaper_blueprint::kubernetes::boot::{self, Changes, Data, Member};
-use touchpaper_cluster::kubernetes::{Proxy, secret};
+use touchpaper_cluster::kubernetes::{Identity, Proxy, secret};
+use touchpaper_cluster::machines::ServicePrincipal;
 use touchpaper_cluster::{Authority, Cloud, Secrets};
 use touchpaper_plan::{Access, Bindings, Role, Script, Start};
 
@@ -339,6 +340,12 @@ fn the_api_takes_the_add_ons_of_a_stamp_behind_a_proxy() {
     cluster.wiring.cloud = Cloud::stamp("https://management.local.example.com").unwrap();
     let (login_url, audience) = ("https://adfs.local.example.com/adfs".into(), "a".into());
     cluster.wiring.authority = Some(Authority { login_url, audience });
+    let (tenant_id, client_id) = (None, "app".to_owned());
+    cluster.config.identity = Identity::ServicePrincipal(ServicePrincipal {
+        tenant_id,
+        client_id,
+        has_certificate: true,
+    });
     assert_eq!(real.dry_run_own_addons(&cluster), direct + 1);
 }
 

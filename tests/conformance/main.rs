@@ -15,6 +15,7 @@ mod store_contract;
 mod support;
 
 mod change_templates;
+mod client_certificate;
 mod cluster_api;
 mod cluster_checks;
 mod container;
@@ -54,3 +55,8 @@ mod stamp;
 mod store;
 mod templates;
 mod webhook;
+
+/// Of each world's clock. Outside programs accept only what is signed at about the real time.
+fn start_time() -> time::OffsetDateTime {
+    time::OffsetDateTime::now_utc()
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use time::OffsetDateTime;
 use touchpaper_sandbox::arm::Resource;
@@ -16,6 +16,8 @@ use crate::{network, say};
 pub struct Guests {
     folder: PathBuf,
     clock: Mutex<Clock>,
+    /// The root certificate that a stamp gives each machine's agent.
+    pub stamp_authority: OnceLock<String>,
     /// By the machine's serial. Nobody may call the sandbox while holding this lock.
     all: Mutex<BTreeMap<u64, Guest>>,
 }
@@ -36,7 +38,12 @@ pub enum Job {
 
 impl Guests {
     pub fn new(folder: PathBuf, clock: Clock) -> Self {
-        Self { folder, clock: clock.into(), all: Mutex::default() }
+        Self {
+            folder,
+            clock: clock.into(),
+            stamp_authority: OnceLock::new(),
+            all: Mutex::default(),
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, Guest>> {

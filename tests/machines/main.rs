@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod apply;
+mod authority;
 mod cloud;
 mod faults;
 mod guests;
@@ -13,6 +14,7 @@ mod programs;
 mod proxy;
 mod qemu;
 mod services;
+mod stamp;
 mod tls;
 mod upkeep;
 mod user;

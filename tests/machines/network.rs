@@ -16,8 +16,11 @@ use crate::say;
 
 pub const WIRE_SERVER: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 pub const METADATA: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
-/// Every name that is not a public address's leads here.
+/// Every name that is not a public address's or a stamp's leads here.
 pub const MIRRORS: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
+/// The hosts of a stamp of Azure Stack Hub, which all end in its domain.
+pub const STAMP: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 2);
+pub const STAMP_DOMAIN: &str = "local.azurestack.external";
 /// The sandbox's public addresses.
 pub const PUBLIC_RANGE: &str = "198.18.0.0/15";
 /// Where the product and kubectl call from.
@@ -40,7 +43,7 @@ impl Network {
         );
         shell(&format!(
             "ip link set lo up
-            for address in {WIRE_SERVER} {METADATA} {MIRRORS} {USER}; do ip address replace $address dev lo; done
+            for address in {WIRE_SERVER} {METADATA} {MIRRORS} {STAMP} {USER}; do ip address replace $address dev lo; done
             ip link add router up type bridge
             ip route add {PUBLIC_RANGE} dev router src {USER}
             cd /proc/sys/net
@@ -126,6 +129,7 @@ fn dnsmasq_flags(machines: &[Machine], public: &[(String, String)]) -> String {
     format!(
         "--keep-in-foreground --conf-file=/dev/null --pid-file --leasefile-ro --no-resolv --no-hosts --no-ping
         --bind-interfaces --interface=router --listen-address={WIRE_SERVER} --address=/#/{MIRRORS} --local=/#/
+        --address=/{STAMP_DOMAIN}/{STAMP}
         --dhcp-authoritative --dhcp-option=6,{WIRE_SERVER} --dhcp-option-force=245,{WIRE_SERVER} {}",
         Vec::from_iter(flags).join(" ")
     )

@@ -11,10 +11,11 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{CertificateParams, CertifiedIssuer, KeyPair};
 use tokio::net::TcpListener;
 use touchpaper_sandbox::Sandbox;
 
+use crate::authority::authority;
 use crate::cloud::Cloud;
 use crate::network::USER;
 use crate::user::{CLUSTER, User};
@@ -33,13 +34,6 @@ struct Proxy {
     sandbox: Sandbox,
     /// The hosts from which it has passed on a file.
     served: Mutex<BTreeSet<String>>,
-}
-
-fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
-    let mut own = CertificateParams::default();
-    own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    own.distinguished_name.push(DnType::CommonName, name);
-    CertifiedIssuer::self_signed(own, KeyPair::generate().unwrap()).unwrap()
 }
 
 impl Proxy {

@@ -65,6 +65,7 @@ pub async fn start(sandbox: Sandbox, guests: Arc<Guests>) {
     let wire_server = Router::new()
         .route("/machine/", get(GOAL_STATE))
         .route("/machine", post(async |caller: Caller| caller.guest(|it| it.reported_ready = true)))
+        .route("/certificates", get(certificates))
         .route("/jobs", get(next_job))
         .route("/jobs/{job}", get(start_job))
         .route("/jobs/{job}/{code}", post(end_job));
@@ -88,11 +89,15 @@ pub async fn start(sandbox: Sandbox, guests: Arc<Guests>) {
 
 /// The sandbox's storage accounts, and the mirrors for every other host.
 pub async fn web(sandbox: &Sandbox, request: Request) -> Response {
+    if request.headers()["host"].to_str().unwrap().ends_with(".blob.core.windows.net") {
+        return ask(sandbox, request).await;
+    }
+    mirror(request.uri().clone(), request.headers().clone()).await
+}
+
+pub async fn ask(sandbox: &Sandbox, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
     let host = parts.headers["host"].to_str().unwrap();
-    if !host.ends_with(".blob.core.windows.net") {
-        return mirror(parts.uri, parts.headers).await;
-    }
     parts.uri = format!("https://{host}{}", parts.uri).parse().unwrap();
     let body = to_bytes(body, usize::MAX).await.unwrap();
     sandbox.handle(Request::from_parts(parts, body)).unwrap().map(Body::from)
@@ -136,6 +141,10 @@ async fn token(caller: Caller, headers: HeaderMap, query: Parameters) -> Reply<S
         .sandbox
         .read(|world| world.token(identity?["principalId"].as_str()?, query.get("resource")?));
     Ok(json!({"access_token": token.ok_or(StatusCode::BAD_REQUEST)?}).to_string())
+}
+
+async fn certificates(caller: Caller) -> Reply<String> {
+    caller.guests.stamp_authority.get().cloned().ok_or(StatusCode::NOT_FOUND)
 }
 
 /// Waits for one, because every call costs an emulated guest dearly.

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use crate::cloud::Cloud;
-use crate::network::{PUBLIC_RANGE, WIRE_SERVER};
+use crate::network::{PUBLIC_RANGE, STAMP_DOMAIN, WIRE_SERVER};
 use crate::programs::{cached, shell, succeed};
 use crate::say;
 
@@ -31,12 +31,22 @@ impl<'a> User<'a> {
         let cloud = self.0;
         let subscription = cloud.sandbox.account().subscription_id;
         let version = if keys.starts_with("version:") { "" } else { "version: 1.34.3\n" };
+        let place = match self.stamp() {
+            Some(arm) => format!("cloud: AzureStackCloud\narmEndpoint: {arm}\nregion: local"),
+            None => "region: centralus".to_owned(),
+        };
         let file = format!(
-            "apiVersion: touchpaper/v1\ndistribution: kubernetes\nname: {CLUSTER}\nregion: centralus\n\
+            "apiVersion: touchpaper/v1\ndistribution: kubernetes\nname: {CLUSTER}\n{place}\n\
              subscription: {subscription}\n{version}timeouts: {{machines: {minutes}m, cluster: {minutes}m}}\n{keys}\n",
             minutes = 25 * cloud.clock.slowdown
         );
         fs::write(cloud.folder.join("cluster.yaml"), file).unwrap();
+    }
+
+    /// Its ARM, if the test has made the sandbox a stamp.
+    fn stamp(&self) -> Option<String> {
+        let stamp = self.0.sandbox.stamp_at(&format!("management.{STAMP_DOMAIN}"))?;
+        Some(format!("https://{}", stamp.arm_host))
     }
 
     pub fn status(&self) -> Value {
@@ -55,6 +65,9 @@ impl<'a> User<'a> {
             ("HTTPS_PROXY", format!("http://{}", self.0.proxy)),
             ("NO_PROXY", PUBLIC_RANGE.to_owned()),
         ]);
+        if let Some(arm) = self.stamp() {
+            command.envs([("TOUCHPAPER_CLOUD", &*arm), ("AZURE_TENANT_ID", "adfs")]);
+        }
         let output = command.stderr(Stdio::inherit()).output().unwrap();
         (output.status.success(), serde_json::from_slice(&output.stdout).unwrap())
     }

@@ -75,3 +75,8 @@ mod stack_hub;
 mod store;
 mod upkeep;
 mod users;
+
+/// Of each world's clock. With the real time, a schedule or the end of a day would strike some runs.
+fn start_time() -> time::OffsetDateTime {
+    time::macros::datetime!(2026-12-01 09:00 UTC)
+}

@@ -25,7 +25,7 @@ fn deployments(path: &str, set: &[(&str, &str)], uid: &str) -> Vec<Deployment> {
         (config.has_bundle, cluster.subscription, applied) =
             (true, rehearsal.cluster.subscription, rehearsal.applied);
     }
-    let now = time::OffsetDateTime::now_utc();
+    let now = crate::start_time();
     let inputs = Inputs { cluster: &cluster, uid, applied: &applied, now };
     let preview = preview::install(inputs, &secrets, &|bytes| bytes.fill(7)).unwrap();
     preview.deployments.into_iter().map(|(_, deployment)| deployment).collect()

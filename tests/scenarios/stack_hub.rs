@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde_json::{Value, json};
 use touchpaper::simulated;
@@ -10,7 +11,7 @@ use touchpaper_operations::setting;
 use touchpaper_sandbox::arm::{Failure, Fault};
 use touchpaper_sandbox::{Existing, Stamp};
 
-use crate::apply::{apply, with};
+use crate::apply::{apply, plan, with};
 use crate::failures::{MACHINES, all_of, assert_says, dcos, error_of, plant};
 use crate::kubernetes::inits;
 use crate::scale::{carry_out, machines, to};
@@ -37,6 +38,12 @@ fn kubernetes(set: &[(&str, &str)]) -> Document {
 
 fn small(set: &[(&str, &str)]) -> Document {
     kubernetes(&[&[("controlPlane.count", "1"), ("pools.0.count", "1")], set].concat())
+}
+
+/// A key, and then its certificate.
+fn client_certificate() -> String {
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap();
+    key.serialize_pem() + &rcgen::CertificateParams::default().self_signed(&key).unwrap().pem()
 }
 
 fn azure_hosts(world: &World) -> Vec<String> {
@@ -67,10 +74,8 @@ async fn kubernetes_comes_and_goes_under_entra_and_under_ad_fs() {
 
 #[tokio::test]
 async fn a_certificate_signs_in_under_both_and_one_that_is_not_registered_does_not() {
-    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap();
-    let certificate = rcgen::CertificateParams::default().self_signed(&key).unwrap().pem();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, key.serialize_pem() + &certificate).unwrap();
+    let (certificate, file) = (client_certificate(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, &certificate).unwrap();
     let path = file.path().to_str().unwrap();
     for adfs in [false, true] {
         let settings = [(setting::IDENTITY, "certificate"), (setting::CERTIFICATE_PATH, path)];
@@ -111,16 +116,64 @@ async fn a_cluster_on_a_stamp_scales_stops_starts_changes_and_upgrades() {
     assert_eq!(world.sandbox.inventory(), before);
 }
 
+/// What the machines whose ids hold `part` were sent.
+fn sent_to(world: &World, part: &str) -> String {
+    world.sandbox.read(|world| {
+        let own = world.cloud.all().filter(|it| it.id.contains(part));
+        let scripts =
+            own.filter_map(|it| it.body["properties"]["protectedSettings"]["script"].as_str());
+        String::from_utf8_lossy(
+            &scripts.flat_map(|it| BASE64_STANDARD.decode(it).unwrap()).collect::<Vec<_>>(),
+        )
+        .into()
+    })
+}
+
 #[tokio::test]
-async fn a_stamps_workers_hold_the_principals_secret_so_a_new_one_replaces_them() {
+async fn a_stamps_workers_hold_no_credential_so_a_new_secret_leaves_them_alone() {
     let (world, first) = (beside_a_stamp(false, &[]), small(&[]));
     apply(&world, &first).await;
-    let workers = machines(&world, "/general-");
+    let (workers, sent) = (machines(&world, "/general-"), sent_to(&world, "/general-"));
+    assert!(sent.contains("/join.yaml") && !sent.contains("/azure.json"), "{sent}");
     apply(&world, &with(&first, &[("identity.clientSecret", "a-newer-secret")])).await;
-    let newer = machines(&world, "/general-");
-    assert!(newer.len() == 1 && newer != workers, "{newer:?}");
+    assert_eq!(machines(&world, "/general-"), workers);
     let seen = format!("{:?}{}", world.sandbox.inventory(), world.log("demo").await);
     assert!(!seen.contains("a-newer-secret") && !seen.contains("sig="));
+}
+
+#[tokio::test]
+async fn the_clusters_principal_signs_in_with_a_certificate_and_takes_up_a_new_one() {
+    const CLIENT_ID: &str = "5a4db0c5-0000-4000-8000-000000000007";
+    let public = [
+        ("cloud", ""),
+        ("armEndpoint", ""),
+        ("region", "centralus"),
+        ("pools.0.placement", "virtualMachines"),
+    ];
+    for (world, place) in [
+        (beside_a_stamp(false, &[]), &[][..]),
+        (beside_a_stamp(true, &[]), &[("identity.tenantId", "adfs")]),
+        (World::new(), &public),
+    ] {
+        let file = |key, value: &str| {
+            small(&[place, &[("identity.clientId", CLIENT_ID), (key, value)]].concat())
+        };
+        let mut workers = Vec::new();
+        for pem in [client_certificate(), client_certificate()] {
+            world.sandbox.withdraw_certificates(CLIENT_ID);
+            apply(&world, &file("identity.clientCertificate", &pem)).await;
+            workers.push(machines(&world, "/general-"));
+            let seen = format!("{:?}{}", world.sandbox.inventory(), world.log("demo").await);
+            assert!(!seen.contains(pem.lines().nth(10).unwrap()));
+        }
+        assert_eq!(workers[0], workers[1]);
+        // The controller must sign in again to balance the new node.
+        carry_out(&world, "scale", to("general", 2), "ready").await;
+        assert_eq!(world.sandbox.cloud_provider_errors(), [""; 0]);
+
+        let planned = plan(&world, &file("identity.clientSecret", "a-secret")).await;
+        assert_says(&planned, "keeps the kind of credential");
+    }
 }
 
 #[tokio::test]

@@ -77,6 +77,15 @@ fn together(clusters: usize, operations: &[Operation]) -> Vec<Act> {
 }
 
 #[test]
+#[ignore = "takes minutes; .ci/run includes it"]
+fn a_worker_beside_a_stamp_may_die_after_any_call() {
+    let strikes = Strikes::new(Fault::CrashAfter, outside_loops);
+    let story = Story::around(Subject::OnStamp, &[Finish(Apply(Change::Count)); 2]);
+    strikes.cover("Count".into(), &story, &[1, 2]);
+    strike_installs(&strikes, &[Subject::OnStamp]);
+}
+
+#[test]
 fn every_message_may_come_twice() {
     let story = Story::around(Subject::Kubernetes, &[Finish(Apply(Change::Size))]);
     Story { by_queue: true, ..story }.run(Twins(0)).passed();

@@ -8,7 +8,7 @@ use touchpaper_cluster::{Document, Overrides};
 use touchpaper_sandbox::Sandbox;
 
 use crate::changes::{CLIENT_SECRETS, Change};
-use crate::subjects::{Distribution, Subject};
+use crate::subjects::{Distribution, STAMP, Subject};
 
 /// Every cluster that has a service principal has this one, or else that of the bundles.
 const CLIENT_ID: &str = "5a4db0c5-0000-4000-8000-000000000007";
@@ -159,6 +159,14 @@ impl File {
                 set.extend([singles, ("controlPlane.placement", "virtualMachines")]);
             }
             Subject::PrivateKubernetes => set.extend([singles, ("api.private", "true")]),
+            Subject::OnStamp => {
+                set.extend(principal);
+                set.extend([("cloud", "AzureStackCloud"), ("armEndpoint", STAMP)]);
+                set.extend([
+                    ("region", self.subject.region()),
+                    ("pools[0].size", "Standard_DS3_v2"),
+                ]);
+            }
             Subject::Bundle | Subject::Dcos | Subject::ThreeMasters => {}
         }
         if self.has(Change::Pool) {

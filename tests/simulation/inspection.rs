@@ -20,6 +20,7 @@ pub type Shape = BTreeMap<String, usize>;
 
 pub struct Inspector {
     sandbox: Sandbox,
+    region: &'static str,
     /// All that is no cluster's, as it should stay.
     foreign: BTreeMap<String, Value>,
     /// The groups that the clusters have had.
@@ -27,10 +28,11 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub fn new(sandbox: Sandbox) -> Self {
+    pub fn new(sandbox: Sandbox, region: &'static str) -> Self {
         let (subscription, group) = (SUBSCRIPTION.to_owned(), "dns".to_owned());
         sandbox.provide(Existing::DnsZone { subscription, group, name: "example.com".to_owned() });
-        let mut inspector = Self { foreign: inventory(&sandbox), sandbox, groups: BTreeSet::new() };
+        let mut inspector =
+            Self { foreign: inventory(&sandbox), sandbox, region, groups: BTreeSet::new() };
         inspector.put_record("api.neighbour");
         inspector
     }
@@ -38,13 +40,13 @@ impl Inspector {
     /// Someone else puts a resource in the user's group.
     pub fn move_in(&mut self, name: &str) {
         let id = format!("{}/providers/Microsoft.Network/routeTables/theirs", group(name));
-        self.put_foreign(&id, json!({"location": "centralus"}));
+        self.put_foreign(&id, json!({"location": self.region}));
     }
 
     /// Someone else takes the names that the clusters have given up.
     pub fn take_their_names(&mut self) {
         for id in self.groups.clone() {
-            self.put_foreign(&id, json!({"location": "centralus"}));
+            self.put_foreign(&id, json!({"location": self.region}));
         }
         for name in NAMES {
             self.put_record(&format!("api.{name}"));

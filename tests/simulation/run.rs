@@ -19,7 +19,7 @@ use crate::inspection::{Inspector, Shape};
 use crate::scheduler::Scheduler;
 use crate::secrecy::Secrecy;
 use crate::story::Story;
-use crate::subjects::{NAMES, Subject};
+use crate::subjects::{NAMES, STAMP, Subject};
 use crate::user::Awaited;
 use crate::wire::{self, Wire};
 
@@ -111,7 +111,8 @@ impl Story {
 }
 
 fn model(subject: Subject) -> &'static Shape {
-    static MODELS: [OnceLock<Shape>; Subject::ALL.len()] = [const { OnceLock::new() }; _];
+    static MODELS: [OnceLock<Shape>; Subject::OnStamp as usize + 1] =
+        [const { OnceLock::new() }; _];
     MODELS[subject as usize].get_or_init(|| {
         Story::install_and_destroy(subject).play(Box::new(Calm), false).passed().shape.unwrap()
     })
@@ -131,7 +132,10 @@ impl Report {
 impl Run {
     fn new(story: Story, plan: Box<dyn Plan>, models: &[Option<&'static Shape>]) -> Self {
         let clock = Arc::new(SteppedClock::new(START, story.seed));
-        let memory = InMemory::new(clock.clone(), Some(story.seed)).unwrap();
+        let mut memory = InMemory::new(clock.clone(), Some(story.seed)).unwrap();
+        if story.subjects.contains(&Subject::OnStamp) {
+            memory.settings.insert(setting::CLOUD, STAMP);
+        }
         memory.sandbox.change(|world| world.times = story.times.clone());
         let track = |((&subject, name), &model)| {
             let (has_long_timeouts, edits) = (!story.may_fail, Default::default());
@@ -160,7 +164,7 @@ impl Run {
             Container::from_connection_string(setting(setting::STORAGE), RECORDS_CONTAINER, &seams);
         let wire = Wire::new(memory.clone(), clock.clone(), secrecy.clone(), plan);
         Self {
-            inspector: Inspector::new(memory.sandbox.clone()),
+            inspector: Inspector::new(memory.sandbox.clone(), story.subjects[0].region()),
             blobs: blobs.unwrap(),
             bus: Bus::from_connection_string(setting(setting::BUS), &seams).unwrap(),
             observer: App::new(&memory.settings, seams).unwrap(),

@@ -47,6 +47,19 @@ fn a_late_write_of_an_install_changes_nothing_in_a_control_plane_of_three() {
     strikes.report("Three members");
 }
 
+/// No fence refuses a deployment there, so the step waits for it instead.
+#[test]
+fn a_late_write_on_a_stamp_changes_nothing_for_as_long_as_its_step_waits() {
+    for strikes in [MEDIUM_STALL, LONGEST_BEFORE_REUSE].map(every_write) {
+        let story = Story { round: 0..0, ..Story::around(Subject::OnStamp, &[Rest(REST)]) };
+        strikes.cover("Install".into(), &story, &[0]);
+        let there_and_back =
+            [Finish(Apply(Change::Count)), Finish(Apply(Change::Count)), Rest(REST)];
+        strikes.cover("Count".into(), &Story::around(Subject::OnStamp, &there_and_back), &[1, 2]);
+        strikes.report("On a stamp");
+    }
+}
+
 #[test]
 fn a_late_switch_leaves_the_machines_as_they_were_last_asked_to_be() {
     let strikes = every_write(LONG_STALL);

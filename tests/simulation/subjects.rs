@@ -8,6 +8,7 @@ use crate::changes::Change;
 
 /// Of the clusters of a story, in order. Whatever has one of them in its id is that cluster's.
 pub const NAMES: [&str; 3] = ["alder", "birch", "cedar"];
+pub const STAMP: &str = "https://management.local.azurestack.external";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
@@ -27,6 +28,9 @@ pub enum Subject {
     PrivateKubernetes,
     Dcos,
     ThreeMasters,
+    /// A member and a node on Azure Stack Hub. An app has one cloud, so it is in no story with
+    /// the others, nor in [`Self::ALL`].
+    OnStamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +71,10 @@ impl Subject {
         }
     }
 
+    pub fn region(self) -> &'static str {
+        if self == Self::OnStamp { "local" } else { "centralus" }
+    }
+
     pub fn is_openshift(self) -> bool {
         self.distribution() == Distribution::OpenShift
     }
@@ -77,7 +85,11 @@ impl Subject {
 
     /// The machines of its control plane.
     pub fn members(self) -> usize {
-        if matches!(self, Self::Kubernetes | Self::PrivateKubernetes | Self::Dcos) { 1 } else { 3 }
+        if matches!(self, Self::Kubernetes | Self::PrivateKubernetes | Self::Dcos | Self::OnStamp) {
+            1
+        } else {
+            3
+        }
     }
 
     /// What a newer file can change, once it is installed.
@@ -91,7 +103,7 @@ impl Subject {
                 changes.extend(Change::OF_THE_MODEL);
             }
         }
-        if matches!(self, Self::ThreeMembers | Self::SingleMachines) {
+        if matches!(self, Self::ThreeMembers | Self::SingleMachines | Self::OnStamp) {
             changes.push(Change::IdentitySecret);
         }
         changes

@@ -20,7 +20,6 @@ use crate::ledger::Ledger;
 use crate::secrecy::Secrecy;
 use crate::subjects::NAMES;
 
-const ARM: &str = "management.azure.com";
 const LOGIN: &str = "login.microsoftonline.com";
 
 pub struct Wire {
@@ -156,7 +155,8 @@ impl Wire {
         let is_for_host = InMemory::is_for_host(&request);
         self.secrecy.watch(&request, is_for_host && !path.contains("/secrets/"));
 
-        let storm = self.state().storm.filter(|(_, end)| now < *end && uri.host() == Some(ARM));
+        let storm =
+            self.state().storm.filter(|(_, end)| now < *end && uri.host().is_some_and(is_arm));
         let reply = match storm {
             Some((refusal, _)) => Ok(refusal.reply()),
             None => self.memory.send(request).await,
@@ -225,6 +225,10 @@ impl fmt::Debug for Wire {
     }
 }
 
+fn is_arm(host: &str) -> bool {
+    host.starts_with("management.")
+}
+
 fn path_of(request: &Request<Bytes>) -> String {
     request.uri().path().replace("%2F", "/")
 }
@@ -235,7 +239,7 @@ fn outline(request: &Request<Bytes>) -> String {
     let segments: Vec<_> = path.split('/').skip(1).collect();
     let kind = match request.uri().host() {
         // Types and names alternate.
-        Some(ARM) => segments.iter().step_by(2).next_back().copied(),
+        Some(host) if is_arm(host) => segments.iter().step_by(2).next_back().copied(),
         Some(LOGIN) => Some("token"),
         _ if InMemory::is_for_host(request) => segments.get(2).or(segments.last()).copied(),
         // Of a cluster's API, the type of object, or what is done to one.

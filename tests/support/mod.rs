@@ -72,10 +72,8 @@ impl World {
         Self::with(1, |settings| settings.insert(setting::CLOUD, cloud))
     }
 
-    /// The clock starts at the real time, so that outside programs accept what is signed.
     pub fn with(seed: u64, configure: impl FnOnce(&mut Settings)) -> Self {
-        let clock =
-            Arc::new(SteppedClock::new(OffsetDateTime::now_utc().truncate_to_second(), seed));
+        let clock = Arc::new(SteppedClock::new(crate::start_time().truncate_to_second(), seed));
         Self::around(InMemory::new(clock.clone(), Some(seed)).unwrap(), clock, configure)
     }
 

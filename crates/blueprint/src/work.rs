@@ -45,6 +45,8 @@ pub struct Login {
     pub tenant_id: Option<String>,
     pub client_id: String,
     pub client_secret: String,
+    /// The secret is PEM, with a certificate and its key.
+    pub has_certificate: bool,
 }
 
 impl std::fmt::Debug for Login {

@@ -121,6 +121,8 @@ impl Record {
         if !is_switch {
             self.upkeep.deallocate_at = None;
         }
+        let failed = self.suspended.as_ref().unwrap_or(&self.operation).current();
+        let held_until = failed.and_then(|run| run.scratch.held_until);
         match steps {
             Steps::New(kind, steps) if !kind.is_planned() && self.unfinished().is_some() => {
                 let last = std::mem::replace(&mut self.operation, Operation::new(kind, steps, now));
@@ -140,6 +142,10 @@ impl Record {
                 }
                 self.operation.resume(first, now);
             }
+        }
+        // A lost worker's call may still come, so what goes on from its step waits for it.
+        if let Some(run) = self.operation.current_mut().filter(|_| !is_switch) {
+            run.scratch.held_until = held_until;
         }
     }
 }

@@ -5,24 +5,29 @@
 use std::time::Duration;
 
 use time::OffsetDateTime;
+use touchpaper_cluster::Ability;
 use touchpaper_plan::{Step, Task};
 
 use crate::events::Level;
 use crate::operation::Kind;
 use crate::record::{Record, State, later};
 
-/// How long an operation leaves a name unused that a lost worker may have been deleting.
-const DELETION_WAIT: Duration = Duration::from_mins(30);
+/// How long a step waits for a lost worker's call that nothing would refuse.
+const LATE_CALL_WAIT: Duration = Duration::from_mins(30);
 
 impl Record {
     /// For a claim that follows one whose worker never reported. A deletion takes no condition, so
-    /// one that is still on its way would strike whatever has the same name by then.
+    /// one that is still on its way would strike whatever has the same name by then. Nor does a
+    /// deployment where templates have no clock, and it would undo what later steps add.
     pub(crate) fn note_lost_worker(&mut self, now: OffsetDateTime) {
+        let has_fence = self.desired.cloud.has(Ability::TemplateClock);
         let operation = self.background.as_mut().unwrap_or(&mut self.operation);
         let is_install = operation.kind == Kind::Install;
         let Some(run) = operation.current_mut() else { return };
-        if (is_install && run.step.task.frees_names()) || run.step.task.removes_members() {
-            run.scratch.held_until = Some(later(now, DELETION_WAIT).unix_timestamp());
+        let task = &run.step.task;
+        let deletes = (is_install && task.frees_names()) || task.removes_members();
+        if deletes || (!has_fence && matches!(task, Task::Deploy(_))) {
+            run.scratch.held_until = Some(later(now, LATE_CALL_WAIT).unix_timestamp());
         }
         // The drain and the removal of the Nodes go by the machines' names too.
         if run.in_batch {

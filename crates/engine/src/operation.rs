@@ -98,7 +98,7 @@ pub struct StepRun {
 pub struct Scratch {
     /// The step has failed before, and has not started its work afresh yet.
     pub is_retry: bool,
-    /// The step does not end before this, in Unix seconds, because a lost worker's deletion may
+    /// The step does not end before this, in Unix seconds, because a lost worker's call may
     /// still arrive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_until: Option<i64>,

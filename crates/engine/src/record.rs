@@ -236,7 +236,9 @@ impl Record {
     /// The deadline of the running step. `None` until the step has started.
     pub(crate) fn deadline(&self) -> Option<OffsetDateTime> {
         let run = self.running().current()?;
-        Some(later(run.started_at?, self.desired.deadline(run.step.wait)))
+        // The late call that a step is held for may start its work anew.
+        let start = run.started_at?.max(self.held_until().unwrap_or(OffsetDateTime::UNIX_EPOCH));
+        Some(later(start, self.desired.deadline(run.step.wait)))
     }
 
     /// Adds an event about the current step, unless that step is background upkeep.

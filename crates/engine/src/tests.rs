@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use time::OffsetDateTime;
 use time::macros::datetime;
-use touchpaper_cluster::{Failure, Overrides, Wait};
-use touchpaper_plan::{Phase, Step, Task};
+use touchpaper_cluster::{CloudName, Failure, Overrides, Wait};
+use touchpaper_plan::{Deploy, Phase, Step, Task, Template};
 
 use crate::timer::{Sent, TICKETS_PER_SUBSCRIPTION};
 use crate::transition::{Claim, TurnResult};
@@ -263,6 +263,23 @@ fn a_retry_gives_the_failed_step_a_new_deadline_and_adds_its_own_steps_only_once
         .collect();
     assert_eq!(steps, [("preflight", true), ("remove", false), ("dns", false)]);
     assert_eq!((record.state(), record.due(at(10))), (State::Installing, Some(at(10))));
+}
+
+#[test]
+fn the_wait_for_a_lost_deployment_outlasts_a_failure_and_does_not_use_up_the_deadline() {
+    let deploy = Task::Deploy(Deploy::new("network", Template::Network));
+    let steps = vec![Step::new("network", deploy, Wait::Deployment)];
+    let mut cluster = record().desired;
+    cluster.cloud = CloudName::AzureStackCloud;
+    let mut record = Record::new("u1".into(), cluster, steps, at(0));
+    assert_eq!(claim(&mut record, 0), Claim::Taken);
+    turn(&mut record, Ok(Outcome::Failed(Failure::new("No", "", ""))), 300);
+    assert_eq!(begin(&mut record, || Steps::Resume(Vec::new()), "a"), Ok(true));
+    turn(&mut record, Ok(Outcome::Done), 310);
+    assert_eq!((record.state(), record.due(at(310))), (State::Installing, Some(at(2100))));
+    turn(&mut record, not_yet(60), 2150);
+    turn(&mut record, Ok(Outcome::Done), 2210);
+    assert_eq!(record.state(), State::Ready);
 }
 
 fn repair_with_removal(record: &mut Record, seconds: u64) -> bool {

@@ -87,7 +87,7 @@ impl Record {
         let trouble = operation.trouble.take();
         match &report.result {
             Ok(Outcome::Done) if let Some(until) = held_until => {
-                self.wait(until, Level::Warning, "a lost worker's last deletion to pass", now);
+                self.wait(until, Level::Warning, "a lost worker's last call to pass", now);
             }
             Ok(Outcome::Done) => self.advance(false, now),
             Ok(Outcome::Skipped) => self.advance(true, now),

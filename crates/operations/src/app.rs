@@ -146,10 +146,11 @@ impl App {
 
     /// Signs in as a cluster's own principal.
     pub fn credential_of(&self, login: &Login, our_tenant: &str) -> Credential {
-        let identity = Identity::ClientSecret {
-            tenant_id: login.tenant_id.clone().unwrap_or_else(|| our_tenant.to_owned()),
-            client_id: login.client_id.clone(),
-            secret: login.client_secret.clone().into(),
+        let tenant_id = login.tenant_id.clone().unwrap_or_else(|| our_tenant.to_owned());
+        let (client_id, secret) = (login.client_id.clone(), login.client_secret.clone().into());
+        let identity = match login.has_certificate {
+            true => Identity::ClientCertificate { tenant_id, client_id, pem: secret },
+            false => Identity::ClientSecret { tenant_id, client_id, secret },
         };
         Credential::new(identity, &self.cloud, &self.seams)
     }

@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{
-    RSA_PKCS1_2048_8192_SHA256, RSA_PSS_2048_8192_SHA256, UnparsedPublicKey,
+    RSA_PKCS1_2048_8192_SHA256, RSA_PKCS1_SHA256, RSA_PSS_2048_8192_SHA256, RsaKeyPair,
+    UnparsedPublicKey,
 };
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::Value;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use crate::Sandbox;
 use crate::signin::Principal;
 use crate::wire::{self, Json, Request};
 
-const TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+pub const TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 const MALFORMED: &str = "The client assertion is not a valid JWT.";
 const CLOCK_SKEW_SECONDS: i64 = 300;
 
@@ -38,6 +40,33 @@ impl Sandbox {
             Some(world.directory.principals.get_mut(&object_id)?.certificates.insert(der))
         });
     }
+
+    pub fn withdraw_certificates(&self, client_id: &str) {
+        self.change(|world| {
+            let object_id = world.directory.by_client_id(client_id)?.object_id.clone();
+            world.directory.principals.get_mut(&object_id).map(|it| it.certificates.clear())
+        });
+    }
+}
+
+/// As a guest's Go SDK signs for AD FS. `None` if `pem` lacks the certificate or its RSA key.
+pub fn sign(pem: &str, client_id: &str, url: &str, now: OffsetDateTime) -> Option<String> {
+    let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).ok()?;
+    let key = match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
+        PrivateKeyDer::Pkcs1(key) => RsaKeyPair::from_der(key.secret_pkcs1_der()),
+        key => RsaKeyPair::from_pkcs8(key.secret_der()),
+    };
+    let (key, now) = (key.ok()?, now.unix_timestamp());
+    let thumbprint = BASE64.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, &certificate));
+    let header = json!({"alg": "RS256", "typ": "JWT", "x5t": thumbprint});
+    let claims = json!({
+        "aud": url, "iss": client_id, "sub": client_id, "jti": now.to_string(),
+        "nbf": now, "exp": now + 600,
+    });
+    let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
+    let mut proof = vec![0; key.public_modulus_len()];
+    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut proof).ok()?;
+    Some(format!("{signed}.{}", BASE64.encode(proof)))
 }
 
 /// Checks the `client_assertion` of a request for a token, or says what is wrong with it.

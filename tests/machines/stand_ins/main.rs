@@ -1,6 +1,7 @@
 //! Stands in, inside guests, for three programs that no package has. Its own name says which.
 //! Each runs under the real manifest, with the rights and the way to the API that this gives it.
 
+mod certificate;
 #[path = "../tls.rs"]
 mod tls;
 
@@ -120,11 +121,7 @@ async fn controller(pod: &Pod) -> Result {
     loop {
         match hold_lease(pod, &identity, &mut seen).await {
             Ok(true) if !signed_in => {
-                let query = format!(
-                    "api-version=2018-02-01&resource=https://management.azure.com/&client_id={}",
-                    text(&config["userAssignedIdentityID"])
-                );
-                pod.metadata(&format!("identity/oauth2/token?{query}")).await?;
+                sign_in(pod, &config).await?;
                 signed_in = true;
             }
             Ok(_) => {}
@@ -132,6 +129,17 @@ async fn controller(pod: &Pod) -> Result {
         }
         sleep(Duration::from_secs(2)).await;
     }
+}
+
+async fn sign_in(pod: &Pod, config: &Value) -> Result {
+    if config["aadClientCertPath"].is_string() {
+        return certificate::sign_in(config).await;
+    }
+    let query = format!(
+        "api-version=2018-02-01&resource=https://management.azure.com/&client_id={}",
+        text(&config["userAssignedIdentityID"])
+    );
+    pod.metadata(&format!("identity/oauth2/token?{query}")).await.map(drop)
 }
 
 /// `seen` is the Lease as it last changed, and when that was noticed.

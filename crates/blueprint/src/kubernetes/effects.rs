@@ -53,8 +53,13 @@ impl KubernetesBlueprint<'_> {
             }
             (_, "network.allowedAddresses" | "ssh.allowedAddresses") => Ok(InPlace),
             _ if self.is_before_machines() => Ok(InPlace),
-            (_, "identity.clientSecret") if !boot::nodes_sign_in(self.site.cloud) => Ok(InPlace),
-            (_, "identity.clientSecret" | "trustBundle") => self.replacement_of_all(),
+            (_, "identity.clientSecret" | "identity.clientCertificate") => {
+                match before.identity.has_certificate() == after.identity.has_certificate() {
+                    true => Ok(InPlace),
+                    false => Err("A cluster keeps the kind of credential that it was installed with. Give a new one of that kind.".to_owned()),
+                }
+            }
+            (_, "trustBundle") => self.replacement_of_all(),
             ("proxy", _) if before.proxy.is_some() && after.proxy.is_some() => self.replacement_of_all(),
             ("jumpbox", _) if after.jumpbox.is_some() && !applied.has_built(JUMPBOX) => Ok(InPlace),
             _ if path.starts_with("controlPlane.tags.") || path.starts_with("jumpbox.tags.") => Ok(InPlace),

@@ -6,7 +6,7 @@ use touchpaper_cluster::kubernetes::{Os, Placement, Pool, secret};
 use touchpaper_cluster::{Choice, Failure, Secrets};
 use touchpaper_plan::{ApiTask, Applied, Deploy, GroupId, MachineGroup, Part, Task, Template};
 
-use super::{KubernetesBlueprint, boot};
+use super::KubernetesBlueprint;
 use crate::Removal;
 use crate::arm::{self, kind};
 use crate::batches::Home;
@@ -35,7 +35,6 @@ impl KubernetesBlueprint<'_> {
             secret::PROXY_PASSWORD,
             secret::TRUST_BUNDLE,
         ];
-        secrets.extend(boot::nodes_sign_in(self.site.cloud).then_some(secret::CLIENT_SECRET));
         secrets.extend((pool.node.os == Os::Windows).then_some(secret::WINDOWS_PASSWORD));
         secrets.extend(extensions.filter_map(|it| it.protected_settings_secret.as_deref()));
         let mut secret_versions = self.inputs.cluster.secret_versions.clone();

@@ -35,6 +35,7 @@ impl KubernetesBlueprint<'_> {
             tenant_id: principal.tenant_id.clone(),
             client_id: principal.client_id.clone(),
             client_secret: submitted.get(secret::CLIENT_SECRET)?.to_owned(),
+            has_certificate: principal.has_certificate,
         })
     }
 

@@ -285,6 +285,7 @@ impl Assets<'_> {
         let secret = self.manifests("openshift/99_cloud-creds-secret.yaml").next().transpose()?;
         Ok(secret.and_then(|secret| {
             Some(Login {
+                has_certificate: false,
                 tenant_id: secret.decoded("/data/azure_tenant_id"),
                 client_id: secret.decoded("/data/azure_client_id")?,
                 client_secret: secret.decoded("/data/azure_client_secret")?,

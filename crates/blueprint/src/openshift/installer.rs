@@ -133,6 +133,7 @@ impl OpenShiftBlueprint<'_> {
             tenant_id: principal.tenant_id.clone(),
             client_id: principal.client_id.clone(),
             client_secret: secrets.get(secret::CLIENT_SECRET)?.to_owned(),
+            has_certificate: false,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Autoscale, Placement, Pool};
+use super::{Autoscale, Identity, Placement, Pool};
 use crate::input::Field;
 use crate::limits;
 
@@ -50,12 +50,19 @@ pub fn read(field: &Field) -> Option<Autoscale> {
     Some(Autoscale { min, max: max.max(min) })
 }
 
-pub fn check(field: &Field, pool: &Pool, cluster_tags: usize) {
+pub fn check(field: &Field, pool: &Pool, identity: &Identity, cluster_tags: usize) {
     if pool.autoscale.is_none() {
         return;
     }
     if !matches!(pool.node.placement, Placement::ScaleSet { .. }) {
         field.problem("is only for a scale set", "Remove it, or `placement`.");
+    }
+    // Not every release of the autoscaler reads PEM.
+    if identity.has_certificate() {
+        field.problem(
+            "cannot be used with `identity.clientCertificate`",
+            "Give `clientSecret`, or use a managed identity.",
+        );
     }
     if pool.tags().len() + cluster_tags > MOST_TAGS {
         field.get("min").problem(

@@ -67,7 +67,7 @@ fn read(envelope: Envelope, file: &Field, _: &Field) -> (Cluster, Secrets) {
     let mut cluster = kubernetes(file, &mut found);
     stored::restore(file, &mut cluster);
     for (field, pool) in file.get("pools").items().iter().zip(&cluster.pools) {
-        autoscale::check(&field.get("autoscale"), pool, envelope.tags.len());
+        autoscale::check(&field.get("autoscale"), pool, &cluster.identity, envelope.tags.len());
     }
     let cluster = Kubernetes { existing_resources: found.ids.into_iter().collect(), ..cluster };
     let distribution = Distribution::Kubernetes(Box::new(cluster));

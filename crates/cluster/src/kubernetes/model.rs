@@ -330,6 +330,12 @@ pub enum Identity {
     ServicePrincipal(ServicePrincipal),
 }
 
+impl Identity {
+    pub fn has_certificate(&self) -> bool {
+        matches!(self, Self::ServicePrincipal(it) if it.has_certificate)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Encryption {

@@ -88,12 +88,12 @@ fn plain_url(text: &str, schemes: &[&str]) -> Option<String> {
 }
 
 pub fn check(file: &Field, cluster: &Kubernetes) {
-    if cluster.pools.iter().any(|pool| pool.node.os == Os::Windows) {
-        for field in ["proxy", "trustBundle", "mirrors"].map(|key| file.get(key)) {
-            if field.has_content() {
-                field.problem("is only for Linux machines", "Remove it, or the Windows pools.");
-            }
-        }
+    let has_windows = cluster.pools.iter().any(|pool| pool.node.os == Os::Windows);
+    if has_windows && cluster.proxy.as_ref().is_some_and(|it| it.url.starts_with("https:")) {
+        file.get("proxy").get("url").problem(
+            "cannot be `https` for Windows machines, whose curl must fetch the proxy's revocations",
+            "Give the proxy's `http://` address.",
+        );
     }
     let calls_out = matches!(cluster.encryption, Encryption::Kms { .. }) || cluster.oidc.is_some();
     if cluster.proxy.is_some() && calls_out {

@@ -7,16 +7,18 @@ use x509_parser::pem::parse_x509_pem;
 use super::access::one_line;
 use super::{Encryption, Identity, Join, Registry, secret};
 use crate::input::Field;
-use crate::machines::{Found, read_service_principal};
+use crate::machines::{Found, ServicePrincipal, read_service_principal};
 use crate::values::resource_id::IDENTITY;
-use crate::values::{names, pem};
+use crate::values::{client_certificate, names, pem};
 use crate::{Ability, Failure, Secrets};
 
 pub fn identity(field: &Field, found: &mut Found) -> Identity {
     let kind = field.get("type").choice(&["userAssigned", "systemAssigned", "servicePrincipal"]);
     let id = field.get("id");
+    let [password, certificate] =
+        ["clientSecret", "clientCertificate"].map(|key| field.get(key).secret());
     let principal_keys =
-        [field.get("tenantId"), field.get("clientId"), field.get("clientSecret").secret()];
+        [field.get("tenantId"), field.get("clientId"), password.clone(), certificate.clone()];
     let has_principal =
         principal_keys.iter().any(Field::is_set) || !field.cloud().has(Ability::ManagedIdentities);
     let kind = kind.unwrap_or(if has_principal { "servicePrincipal" } else { "userAssigned" });
@@ -32,6 +34,20 @@ pub fn identity(field: &Field, found: &mut Found) -> Identity {
     let principal = match kind {
         "systemAssigned" => return Identity::SystemAssigned,
         "userAssigned" => None,
+        _ if certificate.is_set() => {
+            if password.is_set() {
+                password.problem("is set beside `clientCertificate`", "Remove one of them.");
+            }
+            let pem = certificate.spelt(client_certificate::to_pem);
+            found.secrets.insert(secret::CLIENT_SECRET, pem.unwrap_or_default());
+            let tenant_id = field.get("tenantId").spelt(names::tenant);
+            let client_id = field.get("clientId").spelt(names::guid);
+            client_id.map(|client_id| ServicePrincipal {
+                tenant_id,
+                client_id,
+                has_certificate: true,
+            })
+        }
         _ => read_service_principal(field, secret::CLIENT_SECRET, &mut found.secrets),
     };
     let assigned = || Identity::UserAssigned { id: found.id(&id, IDENTITY) };

@@ -71,5 +71,5 @@ pub fn read_service_principal(
     let client_id = field.get("clientId").required("Give its `appId`.").spelt(names::guid);
     let client_secret = secret.required("Give its `password`.").text();
     secrets.insert(secret_name, client_secret.unwrap_or_default());
-    Some(ServicePrincipal { tenant_id, client_id: client_id? })
+    Some(ServicePrincipal { tenant_id, client_id: client_id?, has_certificate: false })
 }

@@ -258,4 +258,7 @@ pub struct ServicePrincipal {
     /// The app's own tenant when absent.
     pub tenant_id: Option<String>,
     pub client_id: String,
+    /// The secret is PEM, with a certificate and its key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_certificate: bool,
 }

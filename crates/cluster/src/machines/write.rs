@@ -186,6 +186,10 @@ pub fn ssh(Ssh { user, keys, allowed_addresses }: &Ssh) -> Entry {
 }
 
 pub fn service_principal(principal: &ServicePrincipal, secret: Option<&str>) -> Entry {
-    let ServicePrincipal { tenant_id, client_id } = principal;
-    mapping! { "tenantId": tenant_id, "clientId": client_id, "clientSecret": Entry::secret(secret) }
+    let ServicePrincipal { tenant_id, client_id, has_certificate } = principal;
+    let proof = match has_certificate {
+        true => mapping! { "clientCertificate": Entry::secret(secret) },
+        false => mapping! { "clientSecret": Entry::secret(secret) },
+    };
+    mapping! { "tenantId": tenant_id, "clientId": client_id }.and(proof)
 }

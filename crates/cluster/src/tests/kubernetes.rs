@@ -353,3 +353,9 @@ fn a_cluster_past_a_limit_is_refused_by_name() {
         assert_eq!(places(&refused(SMALL, &flags)), [place]);
     }
 }
+
+#[test]
+fn windows_pools_take_mirrors_and_a_proxy_but_not_one_with_tls() {
+    valid(MIXED, "proxy.url=http://proxy.example.com:3128 mirrors.packages=apt.example.com");
+    assert_eq!(places(&refused(MIXED, "proxy.url=https://proxy.example.com:3128")), ["proxy.url"]);
+}

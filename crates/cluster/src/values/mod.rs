@@ -1,5 +1,6 @@
 //! Values that every distribution has. Each parser gives the right spelling, or a problem.
 
+pub mod client_certificate;
 pub mod cloud;
 pub mod duration;
 pub mod instant;

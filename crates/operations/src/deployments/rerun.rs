@@ -4,6 +4,7 @@
 use serde_json::Value;
 use touchpaper_azure::{Api, FailedOperation, Precondition, Provisioning, ResourceId};
 use touchpaper_blueprint::Deployment;
+use touchpaper_cluster::Ability;
 use touchpaper_engine::{Error, Level, Outcome};
 
 use super::template::{self, DISKS, MACHINES, SCALE_SETS};
@@ -62,7 +63,8 @@ pub async fn advance(job: &mut Job<'_>, deployment: &Deployment) -> Result<Outco
     }
     zones::relocate(job, &mut rest, &standing);
     template::leave_out(&mut rest, &standing);
-    template::force_extensions(&mut rest, &group, &failed, (now, !job.app.cloud.is_stamp()));
+    let has_tag = job.app.cloud.has(Ability::NewerExtensions);
+    template::force_extensions(&mut rest, &group, &failed, (now, has_tag));
     super::begin(job, deployment, &rest).await
 }
 

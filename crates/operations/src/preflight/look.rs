@@ -6,7 +6,7 @@ use std::sync::Arc;
 use touchpaper_azure::{Arm, Offers};
 use touchpaper_blueprint::demand::{self, Demand};
 use touchpaper_blueprint::{Login, Prerequisites, preview};
-use touchpaper_cluster::{Choice, Failure, Secrets};
+use touchpaper_cluster::{Ability, Choice, Failure, Secrets};
 use touchpaper_engine::{Amounts, Error};
 use touchpaper_plan::{Applied, Size};
 
@@ -114,7 +114,7 @@ impl<'a> Look<'a> {
             super::extensions::check(&mut self).await?;
             // DNS labels are checked only before the first write. After that, the cluster itself
             // may hold them.
-            let can_ask = !self.subject.app.cloud.is_stamp();
+            let can_ask = self.subject.app.cloud.has(Ability::DnsLabelChecks);
             if can_ask && !self.subject.applied.may_have_made_anything() {
                 names::labels(&mut self, &demand).await?;
             }

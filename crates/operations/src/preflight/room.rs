@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use touchpaper_azure::Usage;
-use touchpaper_cluster::Failure;
+use touchpaper_cluster::{Ability, Failure};
 use touchpaper_engine::{Amounts, Error};
 
 use super::reservations::{self, CORES, GALLERIES, GROUPS, ROLE_ASSIGNMENTS, SPOT_CORES};
@@ -46,7 +46,7 @@ pub async fn limits(look: &mut Look<'_>, claim: &Amounts) -> Result<Limits, Erro
     let (arm, subscription, region) = (look.arm(), look.subscription(), look.region());
     let claims_regional = |counter| claim.contains_key(&reservations::regional(region, counter));
     let mut limits = Limits::new();
-    let has_quota = !look.subject.app.cloud.is_stamp();
+    let has_quota = look.subject.app.cloud.has(Ability::StorageQuota);
     let storage = (has_quota && claims_regional("StorageAccounts")).then_some("Microsoft.Storage");
     for namespace in [reservations::COMPUTE, "Microsoft.Network"].into_iter().chain(storage) {
         for usage in usages(look, namespace).await?.iter() {

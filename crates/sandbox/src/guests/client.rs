@@ -6,11 +6,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Stamp;
 use crate::arm::stamp::types;
 use crate::signin::Audience;
 use crate::wire::{Json, Response};
 use crate::world::{Hosts, World};
+use crate::{Stamp, assertion};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Credential {
@@ -18,6 +18,9 @@ pub(crate) struct Credential {
     pub client_id: String,
     /// Empty for a managed or federated identity, which needs only to exist.
     pub secret: String,
+    /// The secret is PEM, with a certificate and its key.
+    #[serde(default)]
+    pub is_certificate: bool,
 }
 
 pub(crate) struct Client {
@@ -82,7 +85,7 @@ impl Client {
             return Self::sign_in_at(world, &stamp, credential);
         }
         let Hosts { login, arm: host, .. } = *Hosts::of_region(region);
-        let Credential { tenant_id, client_id, secret } = credential;
+        let Credential { tenant_id, client_id, secret, .. } = credential;
         let resource = format!("https://{host}/");
         if secret.is_empty() {
             let principal = world.directory.by_client_id(client_id);
@@ -179,10 +182,19 @@ fn request_token(
     credential: &Credential,
     scope: &str,
 ) -> Result<String, String> {
+    let Credential { client_id, secret, .. } = credential;
+    let (kind, proof) = if credential.is_certificate {
+        let signed = assertion::sign(secret, client_id, url, world.now);
+        let signed = signed.ok_or("parsing the client certificate: found no private key")?;
+        let kind = ("client_assertion_type", assertion::TYPE.to_owned());
+        ("ClientCertificateCredential", vec![kind, ("client_assertion", signed)])
+    } else {
+        ("ClientSecretCredential", vec![("client_secret", secret.clone())])
+    };
     let form = url::form_urlencoded::Serializer::new(String::new())
         .append_pair("grant_type", "client_credentials")
-        .append_pair("client_id", &credential.client_id)
-        .append_pair("client_secret", &credential.secret)
+        .append_pair("client_id", client_id)
+        .extend_pairs(proof)
         .append_pair("scope", scope)
         .finish();
     let request =
@@ -192,7 +204,7 @@ fn request_token(
     reply["access_token"].as_str().map(str::to_owned).ok_or_else(|| {
         let status = response.status().to_string();
         format!(
-            "ClientSecretCredential authentication failed: {}",
+            "{kind} authentication failed: {}",
             reply["error_description"].as_str().unwrap_or(&status)
         )
     })

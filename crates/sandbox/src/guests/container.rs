@@ -128,7 +128,7 @@ impl Inside<'_> {
         let [tenant_id, client_id, secret, subscription] =
             ["/tenantId", "/clientId", "/clientSecret", "/subscriptionId"]
                 .map(|field| file.text(field).to_owned());
-        Ok((Credential { tenant_id, client_id, secret }, subscription))
+        Ok((Credential { tenant_id, client_id, secret, is_certificate: false }, subscription))
     }
 
     fn has_identity(&self, world: &World, client_id: &str) -> bool {

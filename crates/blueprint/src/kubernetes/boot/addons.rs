@@ -83,6 +83,9 @@ impl Addon {
             fields.push((ENV, json!({ "name": "AZURE_ENVIRONMENT_FILEPATH", "value": path })));
             fields.extend(mounted("environment", path, "File"));
         }
+        if boot.config.identity.has_certificate() {
+            fields.extend(mounted("certificate", cloud_provider::CERTIFICATE, "File"));
+        }
         // The cloud controller always has the machine's authorities.
         let has_own = is_stamp || boot.secrets.get(secret::TRUST_BUNDLE).is_some();
         if has_own && name != "cloud-controller-manager" {
@@ -103,7 +106,6 @@ impl Addon {
 }
 
 const ENV: &str = "/spec/template/spec/containers/0/env/-";
-const ARGUMENT: &str = "/spec/template/spec/containers/0/args/-";
 
 /// A path of the machine, at the same place in a workload's first container.
 fn mounted(name: &str, path: &str, kind: &str) -> [(&'static str, Value); 2] {
@@ -129,26 +131,12 @@ fn proxy_secret(boot: &Boot) -> Result<Addon, Failure> {
     Ok(Addon::own("proxy", yaml(&[secret])).secret())
 }
 
-/// Without instance metadata, and with the older disks alone.
 fn disk_driver(addon: Addon, boot: &Boot) -> Addon {
-    let cloud = &boot.wiring.cloud;
-    let mut addon = addon.calling_azure(boot, "DaemonSet", "csi-azuredisk-controller");
-    if !cloud.has(Ability::NewerDisks) {
-        addon = addon.setting(
-            "StorageClass",
-            "managed-csi",
-            &[("/parameters/skuName", "Standard_LRS".into())],
-        );
+    let addon = addon.calling_azure(boot, "DaemonSet", "csi-azuredisk-controller");
+    if boot.wiring.cloud.has(Ability::NewerDisks) {
+        return addon;
     }
-    if !cloud.has(Ability::InstanceMetadata) {
-        let flags = ["--support-zone=false", "--get-nodeid-from-imds=false"];
-        addon = addon.setting(
-            "DaemonSet",
-            "csi-azuredisk-node",
-            &flags.map(|it| (ARGUMENT, it.into())),
-        );
-    }
-    addon
+    addon.setting("StorageClass", "managed-csi", &[("/parameters/skuName", "Standard_LRS".into())])
 }
 
 /// The folders are numbered in the order of applying.
@@ -349,28 +337,15 @@ fn cloud_controllers(boot: &Boot) -> Result<Addon, Failure> {
     // The API's Service needs kube-proxy, which waits for the address that the node manager sets.
     let direct =
         api_variables(boot).map(|(name, value)| (ENV, json!({ "name": name, "value": value })));
-    let addon = Addon::own("cloud-provider", include_str!("addons/cloud-provider.yaml"))
+    let mut addon = Addon::own("cloud-provider", include_str!("addons/cloud-provider.yaml"))
         .setting("DaemonSet", "cloud-controller-manager", &fields)
         .setting("DaemonSet", "cloud-controller-manager", &direct)
-        .calling_azure(boot, "DaemonSet", "cloud-controller-manager")
-        .setting("DaemonSet", "cloud-node-manager", &direct);
-    if !cloud_provider::nodes_sign_in(boot.wiring.cloud.name) {
-        return Ok(addon);
+        .calling_azure(boot, "DaemonSet", "cloud-controller-manager");
+    if cloud_provider::has_node_manager(boot) {
+        addon.origin.1 += concat!("---\n", include_str!("addons/cloud-node-manager.yaml"));
+        addon = addon.setting("DaemonSet", "cloud-node-manager", &direct);
     }
-    let flags = [
-        "--use-instance-metadata=false".to_owned(),
-        format!("--cloud-config={}", cloud_provider::PATH),
-    ];
-    let mut fields = vec![
-        ("/spec/template/spec/containers/0/args", json!(flags)),
-        // azure.json is root's alone.
-        ("/spec/template/spec/containers/0/securityContext", json!({ "runAsUser": 0 })),
-        ("/spec/template/spec/containers/0/volumeMounts", json!([])),
-        ("/spec/template/spec/volumes", json!([])),
-    ];
-    fields.extend(mounted("config", cloud_provider::PATH, "File"));
-    let addon = addon.setting("DaemonSet", "cloud-node-manager", &fields);
-    Ok(addon.calling_azure(boot, "DaemonSet", "cloud-node-manager"))
+    Ok(addon)
 }
 
 /// The environment with which a pod reaches the API by the internal load balancer.

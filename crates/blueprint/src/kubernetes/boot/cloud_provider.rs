@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use touchpaper_cluster::kubernetes::{Identity, secret};
-use touchpaper_cluster::{Ability, Authority, CloudName, Failure};
+use touchpaper_cluster::{Ability, Authority, Failure};
 
 use super::{Boot, missing};
 use crate::cloud_init::File;
@@ -10,14 +10,20 @@ use crate::cloud_init::File;
 pub(super) const PATH: &str = "/etc/kubernetes/azure.json";
 /// A stamp's endpoints, which no Azure client knows by name.
 pub(super) const ENVIRONMENT: &str = "/etc/kubernetes/azurestackcloud.json";
+/// Only the members hold it.
+pub(super) const CERTIFICATE: &str = "/etc/kubernetes/azure-client.pem";
 
-/// Without instance metadata, the node manager on each node must ask ARM about its machine.
-pub fn nodes_sign_in(cloud: CloudName) -> bool {
-    !cloud.has(Ability::InstanceMetadata)
+/// The node manager asks instance metadata about its machine. Without that, it would need the
+/// cluster's credential on every node, so each kubelet describes its own machine instead.
+pub(super) fn has_node_manager(boot: &Boot) -> bool {
+    boot.wiring.cloud.has(Ability::InstanceMetadata)
 }
 
 pub(super) fn files(boot: &Boot) -> Result<Vec<File>, Failure> {
     let (cloud, mut files) = (&boot.wiring.cloud, vec![File::private(PATH, config(boot)?)]);
+    if boot.config.identity.has_certificate() {
+        files.push(File::private(CERTIFICATE, boot.secret(secret::CLIENT_SECRET)?));
+    }
     if cloud.is_stamp() {
         // A preview has no stamp to ask.
         let authority = boot.wiring.authority.as_ref();
@@ -55,7 +61,7 @@ fn config(boot: &Boot) -> Result<String, Failure> {
         "loadBalancerName": wiring.load_balancer,
         "loadBalancerSku": "standard",
         "maximumLoadBalancerRuleCount": 250,
-        "useInstanceMetadata": !nodes_sign_in(wiring.cloud.name),
+        "useInstanceMetadata": wiring.cloud.has(Ability::InstanceMetadata),
     });
     if let Some(set) = wiring.shared_set {
         config["vmType"] = "standard".into();
@@ -79,7 +85,11 @@ fn config(boot: &Boot) -> Result<String, Failure> {
         Identity::ServicePrincipal(principal) => {
             config["tenantId"] = json!(principal.tenant_id.as_ref().unwrap_or(&wiring.tenant_id));
             config["aadClientId"] = json!(principal.client_id);
-            config["aadClientSecret"] = boot.secret(secret::CLIENT_SECRET)?.into();
+            if principal.has_certificate {
+                config["aadClientCertPath"] = CERTIFICATE.into();
+            } else {
+                config["aadClientSecret"] = boot.secret(secret::CLIENT_SECRET)?.into();
+            }
         }
     }
     if wiring.authority.as_ref().and_then(Authority::adfs_origin).is_some() {

@@ -5,7 +5,7 @@ use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::{Flags, Node, Oidc, Os, Taint, secret};
 use touchpaper_cluster::machines::Ranges;
 
-use super::{Boot, Member, addons, api_host, audit, encryption, pki};
+use super::{Boot, Member, addons, api_host, audit, cloud_provider, encryption, pki};
 
 const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
 /// The usual place is under `/usr`, which is read-only on Flatcar.
@@ -157,17 +157,24 @@ fn registration(boot: &Boot, member: Member) -> Result<Value, Failure> {
     Ok(json!({
         "criSocket": socket,
         "taints": taints,
-        "kubeletExtraArgs": arguments(kubelet_flags(node)?, &Flags::new()),
+        "kubeletExtraArgs": arguments(kubelet_flags(boot, node)?, &Flags::new()),
     }))
 }
 
-pub(super) fn kubelet_flags(node: &Node) -> Result<Flags, Failure> {
-    let mut all = flags([("cloud-provider", "external"), ("max-pods", &node.max_pods.to_string())]);
+pub(super) fn kubelet_flags(boot: &Boot, node: &Node) -> Result<Flags, Failure> {
+    let mut all = flags([("max-pods", &*node.max_pods.to_string())]);
+    let mut labels = Vec::from_iter(addons::device_labels(node).map(|key| format!("{key}=true")));
+    if cloud_provider::has_node_manager(boot) {
+        // The node then takes no pods until the node manager has described it.
+        all.insert("cloud-provider".into(), "external".into());
+    } else {
+        labels.push(format!("node.kubernetes.io/instance-type={}", node.machine.size));
+        labels.push(format!("topology.kubernetes.io/region={}", boot.wiring.region));
+    }
     all.extend(node.kubelet_flags.clone());
 
-    let own = node.labels.iter().map(|(key, value)| format!("{key}={value}"));
-    let devices = addons::device_labels(node).map(|key| format!("{key}=true"));
-    let labels: Vec<_> = devices.chain(own).chain(all.remove("node-labels")).collect();
+    labels.extend(node.labels.iter().map(|(key, value)| format!("{key}={value}")));
+    labels.extend(all.remove("node-labels"));
     if !labels.is_empty() {
         all.insert("node-labels".into(), labels.join(","));
     }

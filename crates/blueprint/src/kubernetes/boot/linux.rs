@@ -2,8 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use touchpaper_cluster::Failure;
 use touchpaper_cluster::kubernetes::{Jumpbox, Node, Os, Plugin};
+use touchpaper_cluster::{Ability, Failure};
 
 use super::{
     Boot, Extension, Member, addons, cloud_provider, kubeadm, outside, pins, runtime, with_files,
@@ -19,7 +19,7 @@ const PROVISION: &str = include_str!("linux/provision.sh");
 pub(super) fn custom_data(boot: &Boot, member: Member, node: &Node) -> String {
     let mut files = vec![settings(boot, member, node)];
     files.extend(system_files(boot, node));
-    files.extend(units(member, node));
+    files.extend(units(boot, member, node));
     files.extend(outside::public_files(boot));
     files.extend([
         script("common", COMMON),
@@ -38,10 +38,7 @@ pub(super) fn extension(boot: &Boot, member: Member, node: &Node) -> Result<Exte
             custom_script(boot, &[vec![prepare], outside::private_files(boot)?].concat())
         }
         Member::Pool(_) => {
-            let mut files = [vec![own("start", "join\n")], joining(boot, member, node)?].concat();
-            if cloud_provider::nodes_sign_in(boot.wiring.cloud.name) {
-                files.extend(cloud_provider::files(boot)?.into_iter().map(staged));
-            }
+            let files = [vec![own("start", "join\n")], joining(boot, member, node)?].concat();
             custom_script(boot, &files)
         }
     }
@@ -110,8 +107,7 @@ fn custom_script(boot: &Boot, files: &[File]) -> Result<Extension, Failure> {
     Ok(Extension {
         publisher: "Microsoft.Azure.Extensions",
         kind: "CustomScript",
-        // The only one that stamps are known to have.
-        version: if boot.wiring.cloud.is_stamp() { "2.0" } else { "2.1" },
+        version: if boot.wiring.cloud.has(Ability::NewerExtensions) { "2.1" } else { "2.0" },
         protected_settings: json!({ "script": within_limit("script", script, SCRIPT_MAX_BYTES)? }),
     })
 }
@@ -137,7 +133,7 @@ pub(super) fn settings(boot: &Boot, member: Member, node: &Node) -> File {
     let hosts = runtime::outbound_hosts(config, &boot.wiring.cloud);
     settings.extend(hosts.into_iter().map(|host| ("outbound", host)));
     settings.extend(outside::settings(boot));
-    let has_metadata = boot.wiring.cloud.has(touchpaper_cluster::Ability::InstanceMetadata);
+    let has_metadata = boot.wiring.cloud.has(Ability::InstanceMetadata);
     settings.extend((!has_metadata).then(|| ("no-metadata", "true".to_owned())));
     // Each is named after the program that it brings.
     let packages = ["containerd", "iptables"].into_iter().chain(node.auditd.then_some("auditd"));
@@ -199,11 +195,25 @@ fn system_files(boot: &Boot, node: &Node) -> Vec<File> {
     files
 }
 
-fn units(member: Member, node: &Node) -> Vec<File> {
+/// It ends with the kubelet's command. All of a pool's machines have the same text, and systemd
+/// puts each one's host name, which is also its name in Azure, in place of `%H`.
+fn kubelet_drop_in(boot: &Boot) -> String {
+    let text = include_str!("linux/kubelet.conf");
+    if cloud_provider::has_node_manager(boot) {
+        return text.to_owned();
+    }
+    let (subscription, group) = (&boot.wiring.subscription_id, boot.wiring.group.to_lowercase());
+    let id = format!(
+        "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Compute/virtualMachines/%H"
+    );
+    format!("{} \\\n    --provider-id=azure://{id}\n", text.trim_end())
+}
+
+fn units(boot: &Boot, member: Member, node: &Node) -> Vec<File> {
     let unit = |name: &str, text: &str| File::plain(format!("/etc/systemd/system/{name}"), text);
     let mut units = vec![
         unit("kubelet.service", include_str!("linux/kubelet.service")),
-        unit("kubelet.service.d/10-kubeadm.conf", include_str!("linux/kubelet.conf")),
+        unit("kubelet.service.d/10-kubeadm.conf", &kubelet_drop_in(boot)),
         unit("touchpaper-network.service", include_str!("linux/network.service")),
     ];
     if matches!(member, Member::ControlPlane) {

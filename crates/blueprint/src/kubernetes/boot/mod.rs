@@ -28,7 +28,6 @@ use touchpaper_cluster::{Authority, Cloud, Failure, Secrets};
 use crate::cloud_init::File;
 
 pub use addons::{Changes, has_windows};
-pub use cloud_provider::nodes_sign_in;
 pub use commands::Data;
 pub use downloads::downloads;
 pub use linux::jumpbox_script;

@@ -1,4 +1,4 @@
-//! How a Linux machine reaches what is outside its network: its proxy, its mirrors, and the
+//! How a machine reaches what is outside its network: its proxy, its mirrors, and the
 //! authorities that it trusts.
 
 use std::collections::BTreeMap;
@@ -14,6 +14,7 @@ use super::linux::own;
 use crate::cloud_init::File;
 
 pub(super) const HOSTS_FOLDER: &str = "/etc/containerd/certs.d";
+pub(super) const WINDOWS_HOSTS_FOLDER: &str = "C:/k/certs.d";
 /// The machine itself, the cluster's own names, instance metadata and Azure's WireServer.
 const NEVER_PROXIED: [&str; 6] =
     ["localhost", "127.0.0.1", ".svc", ".cluster.local", "169.254.169.254", "168.63.129.16"];
@@ -62,20 +63,24 @@ pub(super) fn public_files(boot: &Boot) -> Vec<File> {
         File::plain(path, "[Service]\nEnvironmentFile=-/etc/touchpaper/proxy\n")
     };
     let units = PROXIED_UNITS.into_iter().filter(|_| boot.config.proxy.is_some()).map(unit);
-    let hosts =
-        image_mirrors(boot.config, &boot.wiring.cloud).into_iter().map(|(registry, mirror)| {
-            let (origin, path) = mirror.split_at(origin_of(&mirror).len());
-            let api = json!(format!("{origin}/v2{path}"));
-            let keys = "capabilities = [\"pull\", \"resolve\"]\noverride_path = true\n";
-            // The user's mirror is the only source. The cloud's own falls back on the registry.
-            let text = match boot.config.mirrors.images.contains_key(&registry) {
-                // Without that table, containerd 1.7 passes over the file.
-                true => format!("server = {api}\n{keys}[host]\n"),
-                false => format!("[host.{api}]\n{keys}"),
-            };
-            File::plain(format!("{HOSTS_FOLDER}/{registry}/hosts.toml"), text)
-        });
-    units.chain(hosts).collect()
+    units.chain(hosts_files(boot, HOSTS_FOLDER)).collect()
+}
+
+/// containerd's file for each registry that has a mirror.
+pub(super) fn hosts_files(boot: &Boot, folder: &str) -> Vec<File> {
+    let file = |(registry, mirror): (String, String)| {
+        let (origin, path) = mirror.split_at(origin_of(&mirror).len());
+        let api = json!(format!("{origin}/v2{path}"));
+        let keys = "capabilities = [\"pull\", \"resolve\"]\noverride_path = true\n";
+        // The user's mirror is the only source. The cloud's own falls back on the registry.
+        let text = match boot.config.mirrors.images.contains_key(&registry) {
+            // Without that table, containerd 1.7 passes over the file.
+            true => format!("server = {api}\n{keys}[host]\n"),
+            false => format!("[host.{api}]\n{keys}"),
+        };
+        File::plain(format!("{folder}/{registry}/hosts.toml"), text)
+    };
+    image_mirrors(boot.config, &boot.wiring.cloud).into_iter().map(file).collect()
 }
 
 pub(super) fn settings(boot: &Boot) -> Vec<(&'static str, String)> {

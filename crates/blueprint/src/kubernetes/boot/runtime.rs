@@ -21,9 +21,7 @@ pub(super) fn containerd_config(boot: &Boot, node: &Node) -> Result<String, Fail
     let login = login(boot)?.map(|(_, login)| login).unwrap_or_default();
     // Otherwise a power cut leaves an image that counts as pulled, with empty files.
     let mut config = common_config(boot.config, "", "image_pull_with_sync_fs = true\n", &login)?;
-    if !outside::image_mirrors(boot.config, &boot.wiring.cloud).is_empty() {
-        config += &format!("[{CRI}.registry]\nconfig_path = \"{}\"\n", outside::HOSTS_FOLDER);
-    }
+    config += &hosts_table(boot, outside::HOSTS_FOLDER);
     config += &runtime("runc");
     if addons::has_gpu_driver(node) {
         config += &runtime("nvidia");
@@ -34,8 +32,16 @@ pub(super) fn containerd_config(boot: &Boot, node: &Node) -> Result<String, Fail
 }
 
 /// It holds no secret: the node's script fills in the empty `auth`.
-pub(super) fn windows_containerd_config(config: &Kubernetes) -> Result<String, Failure> {
-    common_config(config, "C:", "", "")
+pub(super) fn windows_containerd_config(boot: &Boot) -> Result<String, Failure> {
+    Ok(common_config(boot.config, "C:", "", "")?
+        + &hosts_table(boot, outside::WINDOWS_HOSTS_FOLDER))
+}
+
+fn hosts_table(boot: &Boot, folder: &str) -> String {
+    match outside::image_mirrors(boot.config, &boot.wiring.cloud).is_empty() {
+        true => String::new(),
+        false => format!("[{CRI}.registry]\nconfig_path = \"{folder}\"\n"),
+    }
 }
 
 /// Version 2 of the format, which containerd 1.7 and 2 both read. `keys` are for the CRI's table.

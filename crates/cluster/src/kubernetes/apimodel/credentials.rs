@@ -98,7 +98,7 @@ pub fn identity(model: &Model) -> Node {
         return Node::mapping([
             ("tenantId", tenant),
             ("clientId", id.carry()),
-            ("clientSecret", secret),
+            (stamp::credential_key(model), secret),
         ]);
     }
     for field in [id, secret, in_vault] {

@@ -49,11 +49,6 @@ pub fn arm_endpoint(model: &Model) -> Node {
         "customCloudRootCertificates",
         "Machines trust the stamp's own authority. `trustBundle` adds others.",
     );
-    let method = profile.get("authenticationMethod");
-    if method.choice(&["client_secret", "client_certificate"]) == Some("client_certificate") {
-        let advice = "Give `servicePrincipalProfile.secret`, and set this to `client_secret`.";
-        method.problem("is not supported for the cluster's own principal", advice);
-    }
     profile.get("portalURL").translate(&*model.cloud.to_string())
 }
 
@@ -63,5 +58,14 @@ pub fn tenant(model: &Model) -> Node {
     match system.choice(&["azure_ad", Authority::ADFS]) {
         Some(Authority::ADFS) => system.translate(Authority::ADFS),
         _ => nothing(),
+    }
+}
+
+/// The cluster file's key for what `servicePrincipalProfile.secret` holds.
+pub fn credential_key(model: &Model) -> &'static str {
+    let method = profile(&model.root).get("authenticationMethod");
+    match method.choice(&["client_secret", "client_certificate"]) {
+        Some("client_certificate") => "clientCertificate",
+        _ => "clientSecret",
     }
 }

@@ -71,6 +71,7 @@ impl Sandbox {
             let named =
                 |tenant: &str| stamp.as_ref().map_or(tenant, |it| it.tenant(tenant)).to_owned();
             let owner = Credential {
+                is_certificate: false,
                 tenant_id: named(&account.tenant_id),
                 client_id: account.app.client_id,
                 secret: account.app.client_secret,

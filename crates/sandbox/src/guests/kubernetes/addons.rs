@@ -30,9 +30,12 @@ pub(super) struct Addons {
     /// Why the cloud controller exits before its election, if it does.
     #[serde(default)]
     pub controller_refusal: Option<String>,
-    /// The workloads that are told where a stamp's endpoints are.
+    /// The machine's paths that patches mount in the cloud controller, each at its own place.
     #[serde(default)]
-    pub knows_the_stamp: BTreeSet<String>,
+    pub controller_mounts: BTreeSet<String>,
+    /// The cloud controller's `AZURE_ENVIRONMENT_FILEPATH`.
+    #[serde(default)]
+    pub controller_environment: String,
     calico_kinds: bool,
     calico_operator: bool,
     /// By the add-on's name, those of its objects that the API shows.
@@ -194,23 +197,27 @@ impl Addons {
         let agents = if for_windows { &mut self.windows } else { &mut self.linux };
         agents.network |= runs("/azure-cni");
         agents.node_manager |= runs("/azure-cloud-node-manager");
-        let name = workload.text("/metadata/name");
-        let patches =
-            kustomization.items("/patches").iter().filter(|it| it["target"]["name"] == name);
-        let patches = String::from_iter(patches.map(|it| it.text("/patch")));
-        let asks_arm =
-            name != "cloud-node-manager" || patches.contains("--use-instance-metadata=false");
-        if asks_arm
-            && patches.contains("AZURE_ENVIRONMENT_FILEPATH")
-            && patches.contains(super::stamp::ENVIRONMENT)
-        {
-            self.knows_the_stamp.insert(name.to_owned());
-        }
         if runs("/cluster-autoscaler") {
             self.autoscaler = arguments(workload, kustomization);
         }
         if runs("/azure-cloud-controller-manager") {
             let arguments = arguments(workload, kustomization);
+            let added =
+                Vec::from_iter(operations(workload, kustomization).map(|it| it["value"].clone()));
+            let is_mounted = |volume: &&Value| {
+                let path = volume.at("/hostPath/path");
+                path.is_string()
+                    && added
+                        .iter()
+                        .any(|it| it["name"] == volume["name"] && it["mountPath"] == *path)
+            };
+            self.controller_mounts = added
+                .iter()
+                .filter(is_mounted)
+                .map(|it| it.text("/hostPath/path").into())
+                .collect();
+            let environment = added.iter().find(|it| it["name"] == "AZURE_ENVIRONMENT_FILEPATH");
+            self.controller_environment = environment.map_or("", |it| it.text("/value")).into();
             let program = Program { name: "cloud-controller-manager", version };
             self.controller_refusal = program.start_with_arguments(&arguments).err();
             let name = argument(&arguments, "cluster-name").unwrap_or("kubernetes");
@@ -237,14 +244,19 @@ pub(super) fn names_cni_plugins(orders: &Orders) -> bool {
     lines.any(|line| line == "bin_dir=\"/opt/cni/bin\"")
 }
 
+/// Those of the kustomization's patches for this workload.
+fn operations(workload: &Value, kustomization: &Value) -> impl Iterator<Item = Value> {
+    let patches = kustomization.items("/patches").iter();
+    let patches = patches.filter(|patch| patch["target"]["name"] == workload["metadata"]["name"]);
+    let lists = patches.flat_map(|patch| documents(patch.text("/patch")));
+    lists.flat_map(|list| list.items("").to_vec())
+}
+
 /// The first container's, after the kustomization's patches.
 fn arguments(workload: &Value, kustomization: &Value) -> Value {
     const PATH: &str = "/spec/template/spec/containers/0/args";
-    let patches = kustomization.items("/patches").iter();
-    let patches = patches.filter(|patch| patch["target"]["name"] == workload["metadata"]["name"]);
-    let operations = patches.flat_map(|patch| documents(patch.text("/patch")));
     let mut arguments = workload.at(PATH).items("").to_vec();
-    for operation in operations.flat_map(|operations| operations.items("").to_vec()) {
+    for operation in operations(workload, kustomization) {
         match operation.text("/path").strip_prefix(PATH) {
             Some("") => arguments = operation.items("/value").to_vec(),
             Some("/-") => arguments.push(operation["value"].clone()),

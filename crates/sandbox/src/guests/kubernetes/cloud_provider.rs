@@ -35,21 +35,16 @@ pub(super) fn take_turn(world: &mut World, cluster: &mut Cluster, turn: &mut Tur
     if !cluster.has_quorum(world) {
         return;
     }
-    let is_lost = |node: &Node| {
-        let told = ["cloud-controller-manager", "cloud-node-manager"]
-            .map(|it| cluster.addons.knows_the_stamp.contains(it));
-        world.stamp_of(world.cloud.region(&node.machine)).is_some() && told != [true; 2]
-    };
     let is_due = |node: &Node, turn: &mut Turn| {
+        // The node manager needs only the metadata service, which a stamp lacks.
+        let has_metadata = world.stamp_of(world.cloud.region(&node.machine)).is_none();
         !node.balanced
-            && !is_lost(node)
-            && cluster.addons.of(node).node_manager
+            && (node.initialised || has_metadata && cluster.addons.of(node).node_manager)
             && cluster.hears_from(world, &node.machine)
             && turn.has_reached(after(node.joined, world.times.node_ready))
     };
     let due = cluster.nodes.iter().filter(|(_, node)| is_due(node, turn));
     let due = Vec::from_iter(due.map(|(name, _)| name.clone()));
-    // The node manager needs only the metadata service, or on a stamp the right to read.
     for name in &due {
         cluster.nodes.entry(name.clone()).and_modify(|node| node.initialised = true);
     }

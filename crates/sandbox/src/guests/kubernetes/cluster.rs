@@ -60,6 +60,9 @@ pub(super) struct Token {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Member {
     pub azure_json: String,
+    /// The file that `azure.json` names, if any.
+    #[serde(default)]
+    pub client_certificate: String,
     /// Of its API server, once that has been upgraded.
     #[serde(default)]
     pub version: Option<(u32, u32)>,

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use time::OffsetDateTime;
 
+use super::addons::Addons;
 use super::cluster::{Cluster, Node};
 use super::identity::Session;
+use super::stamp;
 use crate::guests::Turn;
 use crate::guests::agenda::after;
 use crate::wire::{self, Json};
@@ -85,7 +87,16 @@ fn start(world: &mut World, cluster: &Cluster, machine: &str) -> Result<(), Stri
 
 impl Cluster {
     pub(super) fn sign_in(&self, world: &mut World, member: &str) -> Result<Session, String> {
-        Session::open(world, member, self.members.get(member).map_or("", |it| &it.azure_json))
+        let Addons { controller_environment: environment, controller_mounts, .. } = &self.addons;
+        let is_told = environment == stamp::ENVIRONMENT && controller_mounts.contains(environment);
+        if !is_told && world.stamp_of(world.cloud.region(member)).is_some() {
+            return Err("could not read the file that AZURE_ENVIRONMENT_FILEPATH names".to_owned());
+        }
+        let own = self.members.get(member);
+        let azure_json = own.map_or("", |it| &it.azure_json);
+        let path = super::identity::certificate_path(azure_json);
+        let seen = own.filter(|_| controller_mounts.contains(&path));
+        Session::open(world, member, azure_json, seen.map_or("", |it| &it.client_certificate))
     }
 
     /// Ends the term of this node's controller, if it is the leader.

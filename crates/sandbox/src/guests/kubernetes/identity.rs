@@ -18,7 +18,13 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn open(world: &mut World, machine: &str, azure_json: &str) -> Result<Self, String> {
+    /// `certificate` is the file at `aadClientCertPath`, as the program sees it.
+    pub fn open(
+        world: &mut World,
+        machine: &str,
+        azure_json: &str,
+        certificate: &str,
+    ) -> Result<Self, String> {
         let config: Value = serde_json::from_str(azure_json)
             .map_err(|_| format!("couldn't open cloud provider configuration {AZURE_JSON}"))?;
         machine::reach_internet(world, machine)?;
@@ -32,7 +38,7 @@ impl Session {
                 .and_then(|id| Some((Client::of_principal(world, &region, &id)?, id)))
                 .ok_or("ManagedIdentityCredential authentication failed: Identity not found")?
         } else {
-            service_principal(world, &region, &config)?
+            service_principal(world, &region, &config, certificate)?
         };
         Ok(Self { config, client, object_id })
     }
@@ -51,6 +57,12 @@ impl Session {
         let network = self.network_id("/vnetResourceGroup", "virtualNetworks", network);
         format!("{network}/subnets/{}", self.config.text("/subnetName"))
     }
+}
+
+/// Where `azure.json` says that the client certificate is. Empty if it names none.
+pub(super) fn certificate_path(azure_json: &str) -> String {
+    let config: Value = serde_json::from_str(azure_json).unwrap_or_default();
+    config.text("/aadClientCertPath").to_owned()
 }
 
 fn group(config: &Value, setting: &str) -> String {
@@ -91,13 +103,18 @@ fn service_principal(
     world: &mut World,
     region: &str,
     config: &Value,
+    certificate: &str,
 ) -> Result<(Client, String), String> {
     let [tenant_id, client_id, secret] =
         ["/tenantId", "/aadClientId", "/aadClientSecret"].map(|it| config.text(it).to_owned());
-    if secret.is_empty() {
+    let (path, is_certificate) = (config.text("/aadClientCertPath"), secret.is_empty());
+    if is_certificate && path.is_empty() {
         return Err("no credentials provided for Azure cloud provider".to_owned());
+    } else if is_certificate && certificate.is_empty() {
+        return Err(format!("reading the client certificate from file {path}: no such file"));
     }
-    let credential = Credential { tenant_id, client_id, secret };
+    let secret = if is_certificate { certificate.to_owned() } else { secret };
+    let credential = Credential { tenant_id, client_id, secret, is_certificate };
     let client = Client::sign_in(world, region, &credential)?;
     let principal = world.directory.by_client_id(&credential.client_id);
     Ok((client, principal.map(|it| it.object_id.clone()).unwrap_or_default()))

@@ -247,7 +247,14 @@ pub(super) fn enrol(
     if cluster.learner.take_if(|it| it == machine).is_some() || cluster.members.is_empty() {
         let azure_json = orders.staged(super::identity::AZURE_JSON).to_owned();
         let certified_until = Some(world.now + super::certificates::YEAR);
-        let member = Member { azure_json, version: None, certified_until, is_restarting: false };
+        let client_certificate = orders.client_certificate().to_owned();
+        let member = Member {
+            azure_json,
+            client_certificate,
+            version: None,
+            certified_until,
+            is_restarting: false,
+        };
         cluster.members.insert(machine.to_owned(), member);
         authorities::file(orders, "ca.key").clone_into(&mut cluster.authority_key);
         node.labels.insert(format!("{ROLE_LABELS}control-plane"), String::new());

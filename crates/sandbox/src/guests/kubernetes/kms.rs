@@ -68,7 +68,7 @@ fn use_key(
     orders: &Orders,
     arguments: &Value,
 ) -> Result<(), String> {
-    let Session { object_id, .. } = Session::open(world, machine, orders.staged(AZURE_JSON))?;
+    let Session { object_id, .. } = Session::open(world, machine, orders.staged(AZURE_JSON), "")?;
     let [vault, name, version] = ["keyvault-name", "key-name", "key-version"]
         .map(|it| argument(arguments, it).unwrap_or_default());
     let found = world.cloud.named("Microsoft.KeyVault/vaults", vault).next();

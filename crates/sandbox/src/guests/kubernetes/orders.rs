@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::identity;
 use crate::arm::Resource;
 use crate::guests::cloud_init::{self, Files};
 use crate::guests::ignition;
@@ -123,6 +124,10 @@ impl Orders {
     /// One that is copied to `path` before kubeadm runs.
     pub fn staged(&self, path: &str) -> &str {
         self.own(&format!("root{path}"))
+    }
+
+    pub fn client_certificate(&self) -> &str {
+        self.staged(&identity::certificate_path(self.staged(identity::AZURE_JSON)))
     }
 
     fn settings<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {

@@ -3,7 +3,6 @@
 
 use serde_json::Value;
 
-use super::identity::AZURE_JSON;
 use super::orders::Orders;
 use super::provision::Obstacle;
 use crate::signin::Audience;
@@ -27,7 +26,9 @@ pub(super) fn check_node(world: &World, machine: &str, orders: &Orders) -> Resul
             orders.setting("agent-authorities") != "true",
             "x509: certificate signed by unknown authority",
         ),
-        (orders.staged(AZURE_JSON).is_empty(), "the node manager has no azure.json"),
+        (!names_itself(world, machine, orders), "the kubelet's provider id is not its machine's"),
+    ];
+    let members_faults = [
         (
             !leads_to("/resourceManagerEndpoint", &stamp.arm_host),
             "the environment names another ARM",
@@ -41,8 +42,18 @@ pub(super) fn check_node(world: &World, machine: &str, orders: &Orders) -> Resul
             "the environment names another audience",
         ),
     ];
-    match faults.into_iter().find(|(is_so, _)| *is_so) {
+    let members_faults = members_faults.into_iter().filter(|_| orders.is_for_control_plane());
+    match faults.into_iter().chain(members_faults).find(|(is_so, _)| *is_so) {
         Some((_, fault)) => Err(Obstacle::fatal(format!("Failed: {fault}"))),
         None => Ok(()),
     }
+}
+
+/// No node manager gives a node its provider id there. systemd puts the host's name for `%H`.
+fn names_itself(world: &World, machine: &str, orders: &Orders) -> bool {
+    let body = world.cloud.get(machine).map(|it| &it.body);
+    let host = body.map_or("", |it| it.text("/properties/osProfile/computerName"));
+    let unit = orders.file("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf");
+    let given = unit.split_whitespace().find_map(|it| it.strip_prefix("--provider-id=azure://"));
+    given.is_some_and(|id| id.replace("%H", host).eq_ignore_ascii_case(machine))
 }

@@ -209,6 +209,7 @@ pub(super) fn credential(secret: &Value) -> Option<(String, Credential)> {
         plain.or_else(|| secret["data"][name].decoded(""))
     };
     let credential = Credential {
+        is_certificate: false,
         tenant_id: field("azure_tenant_id")?,
         client_id: field("azure_client_id")?,
         secret: field("azure_client_secret").unwrap_or_default(),

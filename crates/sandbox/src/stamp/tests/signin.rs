@@ -137,8 +137,12 @@ fn a_guest_signs_in_at_the_stamp_and_calls_no_public_host() {
     let tenant = Tenant::new(true);
     let read = |tenant_id: &str, secret: &str| {
         let client_id = tenant.account.app.client_id.clone();
-        let credential =
-            Credential { tenant_id: tenant_id.into(), client_id, secret: secret.into() };
+        let credential = Credential {
+            tenant_id: tenant_id.into(),
+            client_id,
+            secret: secret.into(),
+            is_certificate: false,
+        };
         tenant.sandbox.change(|world| {
             let path = format!("{}/providers/Microsoft.Compute", tenant.subscription);
             Ok::<_, String>(Client::sign_in(world, "local", &credential)?.get(world, &path)?)

@@ -155,7 +155,7 @@ spec:
       securityContext: {seccompProfile: {type: RuntimeDefault}}
       nodeSelector: {kubernetes.io/os: linux}
       # Without azure.json it takes the zone and the size from the node's labels, and only when it
-      # registers. So it waits until the node manager has set them.
+      # registers. So it waits until the node has them.
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

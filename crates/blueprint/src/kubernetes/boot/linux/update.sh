@@ -77,17 +77,18 @@ restart_if_due() {
     rm "/var/lib/touchpaper/restart-$1"
 }
 
-# Each has the earlier azure.json mounted. The cloud controller has no orderly exit.
+# Each has the earlier files mounted. The cloud controller has no orderly exit.
 restart_azure_clients() {
     restart_container cloud-controller-manager SIGKILL
     local name
-    for name in azuredisk azurefile cluster-autoscaler $(! enabled no-metadata || echo cloud-node-manager); do
+    for name in azuredisk azurefile cluster-autoscaler; do
         restart_container "$name" SIGTERM
     done
 }
 
 # The KMS plugin reads this too, but uses neither tags nor a secret.
 replace_staged /etc/kubernetes/azure.json cloud-controller-manager
+replace_staged /etc/kubernetes/azure-client.pem cloud-controller-manager
 # This needs the earlier login, so it comes before the next.
 replace_containerd_login
 # The kubelet reads this again every five minutes.

@@ -27,11 +27,62 @@ function Invoke-Program([string] $Program, [string[]] $Arguments, [int] $Times =
     throw "$Program $Arguments ended with $LASTEXITCODE"
 }
 
+function Get-Settings {
+    Get-Content -Raw -Encoding UTF8 "$Folder\settings.json" | ConvertFrom-Json
+}
+
+function Get-Secrets {
+    Get-Content -Raw "$Folder\secrets.json" | ConvertFrom-Json
+}
+
+# Only curl and containerd get the proxy's variables. kubeadm and the kubelet call the cluster.
+function Invoke-Curl([string[]] $Arguments, [int] $Times) {
+    $variables = @((Get-Secrets).proxy)
+    if (-not (Get-Settings).checksRevocation) { $Arguments += '--ssl-no-revoke' }
+    try {
+        foreach ($variable in $variables) {
+            $name, $value = $variable -split '=', 2
+            Set-Item "env:$name" $value
+        }
+        Invoke-Program curl.exe $Arguments $Times
+    } finally {
+        foreach ($variable in $variables) { Remove-Item "env:$($variable.Split('=')[0])" }
+    }
+}
+
+function Get-Authorities {
+    if (-not (Test-Path "$Folder\trust.pem")) { return }
+    $pem = Get-Content -Raw "$Folder\trust.pem"
+    foreach ($block in [regex]::Matches($pem, '-----BEGIN CERTIFICATE-----([^-]+)')) {
+        [Security.Cryptography.X509Certificates.X509Certificate2]::new([Convert]::FromBase64String($block.Groups[1].Value))
+    }
+}
+
+function Add-Authorities {
+    $store = [Security.Cryptography.X509Certificates.X509Store]::new('Root', 'LocalMachine')
+    foreach ($certificate in Get-Authorities) {
+        $store.Open('ReadWrite')
+        $store.Add($certificate)
+        $store.Close()
+    }
+}
+
+function Set-ContainerdProxy {
+    $variables = @((Get-Secrets).proxy)
+    if (-not $variables) { return }
+    $key = 'HKLM:\SYSTEM\CurrentControlSet\Services\containerd'
+    # The value holds the password, so only the system and administrators may read the key.
+    $rights = Get-Acl $key
+    $rights.SetSecurityDescriptorSddlForm('D:P(A;CI;KA;;;SY)(A;CI;KA;;;BA)', 'Access')
+    Set-Acl $key $rights
+    New-ItemProperty $key Environment -PropertyType MultiString -Value ([string[]] $variables) -Force | Out-Null
+}
+
 function Get-Checked([string] $Url, [string] $ChecksumUrl, [string] $Path) {
     $options = '--fail', '--silent', '--show-error', '--location', '--max-time', '300', '--output', "$Path.part"
-    Invoke-Program curl.exe ($options + $ChecksumUrl) 10
+    Invoke-Curl ($options + $ChecksumUrl) 10
     $wanted = (-split (Get-Content -Raw "$Path.part"))[0]
-    Invoke-Program curl.exe ($options + $Url) 10
+    Invoke-Curl ($options + $Url) 10
     $found = (Get-FileHash -Algorithm SHA256 "$Path.part").Hash
     if ($found -ne $wanted) { throw "$Url has the checksum $found, not $wanted" }
     Move-Item -Force "$Path.part" $Path
@@ -63,7 +114,7 @@ function Test-Outbound($Settings) {
     foreach ($registry in $Settings.outbound) {
         $options = '--silent', '--show-error', '--head', '--max-time', '5', '--output', 'NUL'
         try {
-            Invoke-Program curl.exe ($options + "https://$registry/v2/") 20
+            Invoke-Curl ($options + "https://$registry/v2/") 20
         } catch {
             $script:Status = 50
             throw "cannot reach $registry. Check the subnet's egress, firewall and DNS servers."
@@ -74,7 +125,7 @@ function Test-Outbound($Settings) {
 # Custom data holds no secret, so the mirror's login comes from the kubelet's credentials.
 function Get-ContainerdConfig {
     $config = Get-Content -Raw "$Folder\containerd.toml"
-    $registry = (Get-Content -Raw "$Folder\secrets.json" | ConvertFrom-Json).registry
+    $registry = (Get-Secrets).registry
     if (-not $registry) { return $config }
     $login = ($registry | ConvertFrom-Json).auths.PSObject.Properties.Value.auth
     $config.Replace('auth = ""', "auth = `"$login`"")
@@ -141,7 +192,7 @@ function Join-Cluster($Settings) {
     }
     Write-Text "$Folder\attempted" ''
     Register-Kubelet $Settings
-    $given = Get-Content -Raw "$Folder\secrets.json" | ConvertFrom-Json
+    $given = Get-Secrets
     if ($given.registry) { Write-Text C:\var\lib\kubelet\config.json $given.registry }
     $join = Get-Content -Raw -Encoding UTF8 "$Folder\join.json" | ConvertFrom-Json
     $join.discovery.bootstrapToken.token = $given.token
@@ -159,11 +210,13 @@ $Status = 1
 if ($Secrets) { Expand-Data }
 Start-Transcript -Append "$Folder\touchpaper.log" | Out-Null
 try {
-    $settings = Get-Content -Raw -Encoding UTF8 "$Folder\settings.json" | ConvertFrom-Json
+    $settings = Get-Settings
     if ($settings.searchDomain) { Set-DnsClientGlobalSetting -SuffixSearchList $settings.searchDomain }
     Disable-OldTls
+    Add-Authorities
     Test-Outbound $settings
     Install-Programs $settings
+    Set-ContainerdProxy
     if ((Install-WindowsFeature Containers).RestartNeeded -eq 'Yes') {
         Resume-AfterRestart
     } else {
