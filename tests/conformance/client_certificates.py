@@ -58,7 +58,9 @@ AS_WINDOWS_EXPORTS = (
 forms = [
     private(KEY) + OWN,
     OWN + private(KEY, OLDER),
-    f"Bag Attributes\n  a: b\n{public(OTHER)}{OWN}{private(KEY)}".replace("\n", "\r\n  "),
+    f"Bag Attributes\n  a: b\n{public(OTHER)}{OWN}{private(KEY)}".replace(
+        "\n", "\r\n  "
+    ),
     pfx(PLAIN),
     wrapped(pfx(LOCKED), "pass word"),
     wrapped(pfx(AS_WINDOWS_EXPORTS), "pass word"),

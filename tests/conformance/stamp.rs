@@ -1,15 +1,15 @@
 //! Microsoft's Python SDK discovers a simulated Azure Stack Hub, and signs in to it.
 
-use std::fs;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 use time::OffsetDateTime;
 use tokio::net::TcpListener;
 use touchpaper_sandbox::{Options, Sandbox, Stamp};
 
-use crate::support::{checkout, python, run};
+use crate::sdk::report_of;
+use crate::support::{checkout, python};
 
 const ARM_HOST: &str = "management.local.azurestack.external";
 
@@ -22,23 +22,10 @@ async fn makes_a_group(adfs: bool, login_host: &str) {
     let proxy = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(sandbox.clone().serve_proxy(listener));
 
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("ca.pem"), sandbox.ca_pem()).unwrap();
-    let account = sandbox.account();
     let mut command = python();
-    command
-        .arg(checkout().join("tests/conformance/stamp_client.py"))
-        .args([&format!("https://{ARM_HOST}"), "local", "sdk"])
-        .current_dir(&folder)
-        .env("HTTPS_PROXY", proxy)
-        .env("REQUESTS_CA_BUNDLE", "ca.pem")
-        .env("AZURE_TENANT_ID", account.tenant_id)
-        .env("AZURE_SUBSCRIPTION_ID", account.subscription_id)
-        .env("AZURE_CLIENT_ID", account.app.client_id)
-        .env("AZURE_CLIENT_SECRET", account.app.client_secret);
-    let finished = tokio::task::spawn_blocking(move || run(&mut command)).await.unwrap();
-
-    let report: Value = serde_json::from_str(&finished.assert_succeeded().stdout).unwrap();
+    command.arg(checkout().join("tests/conformance/stamp_client.py"));
+    command.args([&format!("https://{ARM_HOST}"), "local", "sdk"]).env("HTTPS_PROXY", proxy);
+    let report = report_of(command, &sandbox, TempDir::new().unwrap().path()).await;
     assert_eq!(report, json!({"adfs": adfs, "groups": [["sdk", "local"]], "adal": true}));
     assert_eq!(Vec::from_iter(sandbox.hosts_called()), [login_host, ARM_HOST]);
 }

@@ -210,6 +210,7 @@ async fn a_failed_install_on_a_stamp_says_why_and_is_retried() {
 async fn preflight_names_the_provider_image_or_extension_that_a_stamp_lacks() {
     for (what, words) in [
         ("Microsoft.Network", "does not offer Microsoft.Network"),
+        ("Microsoft.Storage", "does not offer Microsoft.Storage"),
         ("Canonical:0001-com-ubuntu-server-jammy:22_04-lts", "jammy"),
         ("Microsoft.Azure.Extensions.CustomScript", "CustomScript"),
     ] {

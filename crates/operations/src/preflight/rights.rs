@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use touchpaper_azure::{Ability, Api, Provider, ResourceId};
 use touchpaper_blueprint::demand::Demand;
-use touchpaper_cluster::{CloudName, Failure};
+use touchpaper_cluster::{CloudName, Distribution, Failure};
 use touchpaper_engine::Error;
 
 use super::Look;
@@ -14,7 +14,15 @@ const ALWAYS_REGISTERED: [&str; 2] = ["Microsoft.Resources", "Microsoft.Authoriz
 pub async fn providers(look: &mut Look<'_>, demand: &Demand) -> Result<(), Error> {
     let subscription = look.subscription();
     let actions = demand.actions.values().flatten();
-    let namespaces: BTreeSet<_> = actions.filter_map(|action| action.split('/').next()).collect();
+    let mut namespaces: BTreeSet<_> =
+        actions.filter_map(|action| action.split('/').next()).collect();
+    let is_stamp = look.subject.app.cloud.is_stamp();
+    // A stamp's plan may leave it out, and the first backup comes only after the install.
+    if is_stamp
+        && matches!(&look.subject.cluster.distribution, Distribution::Kubernetes(it) if it.backup.enabled)
+    {
+        namespaces.insert("Microsoft.Storage");
+    }
     for namespace in namespaces {
         if ALWAYS_REGISTERED.contains(&namespace) {
             continue;
@@ -23,7 +31,6 @@ pub async fn providers(look: &mut Look<'_>, demand: &Demand) -> Result<(), Error
         let answer = look.reader.get(format!("provider {subscription} {namespace}"), asked).await;
         let check = format!("the registration of {namespace}");
         let Some(provider) = look.findings.optional(&check, answer)? else { continue };
-        let is_stamp = look.subject.app.cloud.is_stamp();
         if is_stamp {
             let lacks =
                 lacking(namespace, Option::as_ref(&provider), demand, look.subject.cluster.cloud);
