@@ -175,6 +175,10 @@ struct PhaseWork<'a> {
 impl Work for PhaseWork<'_> {
     async fn run(&self, turn: &mut Turn) -> Result<Outcome, Error> {
         let mut job = Job::start(self.app, turn);
+        let lapsed = job.blueprint().lapsed_before(&job.turn.step);
+        if !lapsed.is_empty() {
+            return Ok(Outcome::Expand(lapsed));
+        }
         let result = (self.run)(&mut job).await;
         let mut result = registration::recover(&job, result).await;
         if let Ok(Outcome::CheckAgain { after, .. }) = &mut result {

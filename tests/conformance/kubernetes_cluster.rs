@@ -155,8 +155,10 @@ impl ControlPlane {
             if folder.ends_with("-cloud-provider") {
                 let words = applied.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
                 let host = format!("KUBERNETES_SERVICE_HOST value: {}", cluster.wiring.api_address);
+                // The controller, and the node manager where there is one.
+                let programs = if cluster.wiring.cloud.is_stamp() { 1 } else { 2 };
                 for variable in [&host, "KUBERNETES_SERVICE_PORT value: \"6443\""] {
-                    assert_eq!(words.matches(variable).count(), 2, "{words}");
+                    assert_eq!(words.matches(variable).count(), programs, "{words}");
                 }
             }
         }

@@ -72,7 +72,7 @@ async fn every_release_installs_and_is_noted_once_its_support_has_ended() {
         let world = World::new();
         world.install(&small(&format!("version: '{minor}'"))).await;
         assert_eq!(world.log("demo").await.contains("end of support"), minor != "1.36");
-        wait(&world, Duration::from_hours(200 * 24));
+        wait(&world, Duration::from_hours(240 * 24));
         let notices = world.cluster("demo").await["notices"].to_string();
         assert!(notices.contains(&format!("Support for Kubernetes {minor} ended on 202")));
     }

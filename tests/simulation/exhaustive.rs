@@ -213,3 +213,21 @@ fn a_destroy_may_come_at_any_moment_of_a_replacement() {
         |moment| Story::around(Subject::Kubernetes, &[Interrupt(Apply(Change::Size), moment)]);
     at_every_moment("A replacement", story);
 }
+
+#[test]
+fn workers_join_although_an_outage_has_outlasted_their_token() {
+    struct OutageBeforeAdding(bool);
+    impl Plan for OutageBeforeAdding {
+        fn fault(&mut self, call: &Call) -> Option<Fault> {
+            let strikes =
+                call.place.ends_with("add-machines") && !std::mem::replace(&mut self.0, true);
+            strikes.then_some(Fault::Outage(Duration::from_hours(25)))
+        }
+    }
+    for subject in [Subject::Kubernetes, Subject::PrivateKubernetes] {
+        let story = Story::around(subject, &[Finish(Apply(Change::Count))]);
+        let trace = story.run(OutageBeforeAdding(false)).passed().trace;
+        let mut since = trace.iter().skip_while(|line| !line.contains("FAULT"));
+        assert!(since.any(|line| line.contains("join-token")), "{subject:?}");
+    }
+}

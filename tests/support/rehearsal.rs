@@ -52,7 +52,7 @@ impl Rehearsal {
             principal_id: Some(GUID.into()),
             ..Applied::default()
         };
-        let now = OffsetDateTime::now_utc();
+        let now = crate::start_time();
         let bundle = stand_in_bundle(document.clone(), now);
         Self { cluster: document.cluster, secrets: document.secrets, applied, now, bundle }
     }

@@ -90,6 +90,11 @@ pub trait Blueprint: Send + Sync {
         Vec::new()
     }
 
+    /// Steps whose effect has run out while `step` waited for its turn, as in a long outage.
+    fn lapsed_before(&self, _step: &Step) -> Vec<Step> {
+        Vec::new()
+    }
+
     /// About how long a step takes, where that is known and long.
     fn usual_time(&self, _step: &Step) -> Option<Duration> {
         None

@@ -101,6 +101,11 @@ impl Blueprint for KubernetesBlueprint<'_> {
         self.steps_before_retry(failed)
     }
 
+    fn lapsed_before(&self, step: &Step) -> Vec<Step> {
+        // An install's workers start before there is an API that could take a token.
+        if self.inputs.applied.is_installed() { self.steps_before_retry(step) } else { Vec::new() }
+    }
+
     fn usual_time(&self, step: &Step) -> Option<Duration> {
         steps::usual_time(&step.name)
     }

@@ -21,15 +21,15 @@ struct Wrapped {
 
 /// The certificate and then its key. It takes PEM, or base64 of a PFX file or of [`Wrapped`].
 pub fn to_pem(text: &str) -> Result<String, Failure> {
+    if text.contains("BEGIN ENCRYPTED") || text.contains("Proc-Type: 4,ENCRYPTED") {
+        return Err(refuse("holds a key that has a passphrase"));
+    }
     let blocks = match text.contains("-----BEGIN") {
         true => pem::parse_many(super::pem::tidy(text)).or(Err(refuse("is not whole PEM")))?,
         false => from_pfx(text)?,
     };
     let key = blocks.iter().find(|it| it.tag().ends_with("PRIVATE KEY"));
     let key = key.ok_or_else(|| refuse("holds no private key"))?;
-    if key.tag().starts_with("ENCRYPTED") || key.headers().get("Proc-Type").is_some() {
-        return Err(refuse("holds a key that has a passphrase"));
-    }
     let pair = KeyPair::try_from(key.contents()).ok();
     let pair = pair.filter(|it| it.algorithm() == &PKCS_RSA_SHA256);
     let pair = pair.ok_or_else(|| refuse("holds a key that is not RSA of at least 2048 bits"))?;
