@@ -176,10 +176,12 @@ impl Work for PhaseWork<'_> {
     async fn run(&self, turn: &mut Turn) -> Result<Outcome, Error> {
         let mut job = Job::start(self.app, turn);
         let lapsed = job.blueprint().lapsed_before(&job.turn.step);
-        if !lapsed.is_empty() {
-            return Ok(Outcome::Expand(lapsed));
-        }
-        let result = (self.run)(&mut job).await;
+        let result = if lapsed.is_empty() || job.scratch.has_renewed {
+            (self.run)(&mut job).await
+        } else {
+            job.scratch.has_renewed = true;
+            Ok(Outcome::Expand(lapsed))
+        };
         let mut result = registration::recover(&job, result).await;
         if let Ok(Outcome::CheckAgain { after, .. }) = &mut result {
             *after = job.next_look(*after);

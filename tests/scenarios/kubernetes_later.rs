@@ -84,6 +84,25 @@ async fn a_month_later_a_machine_gets_in_by_a_scale_and_not_by_the_token_of_the_
 }
 
 #[tokio::test]
+async fn renewing_the_token_does_not_keep_a_stuck_scale_from_its_deadline() {
+    let world = World::new();
+    world.install(&small("timeouts: {machines: 24h}")).await;
+    world.wire.intercept(|request| {
+        let grows = String::from_utf8_lossy(request.body()).contains(r#"{"capacity":2}"#);
+        let refusal =
+            json!({"error": {"code": "PreconditionFailed", "message": "It has changed."}});
+        let reply = http::Response::builder().status(412).body(refusal.to_string().into());
+        grows.then(|| reply.unwrap())
+    });
+    assert_eq!(crate::scale::ask(&world, "scale", to("general", 2)).await.0, 202);
+    for _ in 0..6 {
+        world.run_for(Duration::from_mins(10)).await;
+        wait(&world, Duration::from_hours(12));
+    }
+    assert_eq!(world.expect("demo", "failed").await["error"]["code"], "DeadlineExceeded");
+}
+
+#[tokio::test]
 async fn after_a_reimage_a_new_worker_rejoins_and_the_first_member_starts_no_cluster() {
     let world = World::new();
     world.install(&demo(&[])).await;

@@ -210,7 +210,7 @@ async fn a_failed_install_on_a_stamp_says_why_and_is_retried() {
 async fn preflight_names_the_provider_image_or_extension_that_a_stamp_lacks() {
     for (what, words) in [
         ("Microsoft.Network", "does not offer Microsoft.Network"),
-        ("Microsoft.Storage", "does not offer Microsoft.Storage"),
+        ("Microsoft.Storage", "backup.enabled: false"),
         ("Canonical:0001-com-ubuntu-server-jammy:22_04-lts", "jammy"),
         ("Microsoft.Azure.Extensions.CustomScript", "CustomScript"),
     ] {
@@ -223,6 +223,17 @@ async fn preflight_names_the_provider_image_or_extension_that_a_stamp_lacks() {
         assert_says(&tried["error"], words);
         assert_eq!(world.sandbox.inventory(), before);
     }
+}
+
+#[tokio::test]
+async fn a_cluster_still_scales_on_a_stamp_that_has_lost_its_storage() {
+    let (world, cluster) = (beside_a_stamp(false, &[]), small(&[]));
+    simulated::provide(&world.sandbox, &cluster);
+    world.install(&cluster).await;
+    world.sandbox.withdraw_from_stamp("Microsoft.Storage");
+    // Preflight keeps what it has read for a while.
+    crate::kubernetes_later::wait(&world, Duration::from_hours(2));
+    carry_out(&world, "scale", to("general", 2), "ready").await;
 }
 
 #[tokio::test]

@@ -224,10 +224,13 @@ fn workers_join_although_an_outage_has_outlasted_their_token() {
             strikes.then_some(Fault::Outage(Duration::from_hours(25)))
         }
     }
+    let grow = Finish(Apply(Change::Count));
     for subject in [Subject::Kubernetes, Subject::PrivateKubernetes] {
-        let story = Story::around(subject, &[Finish(Apply(Change::Count))]);
-        let trace = story.run(OutageBeforeAdding(false)).passed().trace;
-        let mut since = trace.iter().skip_while(|line| !line.contains("FAULT"));
-        assert!(since.any(|line| line.contains("join-token")), "{subject:?}");
+        let resumed = Story::new(subject, &[Fail(Install, Obstacle::Pool), grow, Finish(Destroy)]);
+        for story in [Story::around(subject, &[grow]), resumed] {
+            let trace = story.run(OutageBeforeAdding(false)).passed().trace;
+            let mut since = trace.iter().skip_while(|line| !line.contains("FAULT"));
+            assert!(since.any(|line| line.contains("join-token")), "{subject:?}");
+        }
     }
 }

@@ -121,8 +121,9 @@ impl Record {
         if !is_switch {
             self.upkeep.deallocate_at = None;
         }
-        let failed = self.suspended.as_ref().unwrap_or(&self.operation).current();
-        let held_until = failed.and_then(|run| run.scratch.held_until);
+        let failed = self.suspended.as_ref().unwrap_or(&self.operation);
+        let unfinished = failed.steps.iter().skip(failed.position);
+        let held_until = unfinished.filter_map(|run| run.scratch.held_until).max();
         match steps {
             Steps::New(kind, steps) if !kind.is_planned() && self.unfinished().is_some() => {
                 let last = std::mem::replace(&mut self.operation, Operation::new(kind, steps, now));

@@ -112,6 +112,8 @@ pub struct Scratch {
     pub restart_at: Option<i64>,
     /// The workers have had their second try at joining.
     pub has_rejoined: bool,
+    /// The steps that had lapsed have run again. That restarts the deadline, so it happens once.
+    pub has_renewed: bool,
     pub full_zones: BTreeSet<String>,
     /// Chosen sizes that Azure has refused.
     pub refused_sizes: Vec<String>,

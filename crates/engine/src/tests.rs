@@ -273,6 +273,15 @@ fn the_wait_for_a_lost_deployment_outlasts_a_failure_and_does_not_use_up_the_dea
     cluster.cloud = CloudName::AzureStackCloud;
     let mut record = Record::new("u1".into(), cluster, steps, at(0));
     assert_eq!(claim(&mut record, 0), Claim::Taken);
+    let mut expanded = record.clone();
+    turn(&mut expanded, Ok(Outcome::Expand(destroy_steps())), 300);
+    turn(&mut expanded, Ok(Outcome::Failed(Failure::new("No", "", ""))), 300);
+    let next = || Steps::New(Kind::Install, destroy_steps());
+    assert_eq!(
+        (begin(&mut expanded, next, "a"), expanded.held_until()),
+        (Ok(true), Some(at(2100)))
+    );
+
     turn(&mut record, Ok(Outcome::Failed(Failure::new("No", "", ""))), 300);
     assert_eq!(begin(&mut record, || Steps::Resume(Vec::new()), "a"), Ok(true));
     turn(&mut record, Ok(Outcome::Done), 310);

@@ -102,8 +102,7 @@ impl Blueprint for KubernetesBlueprint<'_> {
     }
 
     fn lapsed_before(&self, step: &Step) -> Vec<Step> {
-        // An install's workers start before there is an API that could take a token.
-        if self.inputs.applied.is_installed() { self.steps_before_retry(step) } else { Vec::new() }
+        if self.token_has_lapsed() { self.steps_before_retry(step) } else { Vec::new() }
     }
 
     fn usual_time(&self, step: &Step) -> Option<Duration> {

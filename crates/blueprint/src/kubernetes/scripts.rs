@@ -79,6 +79,12 @@ impl KubernetesBlueprint<'_> {
         (is_due && self.config.control_plane.is_some()).then(|| run("join-token", Script::Token))
     }
 
+    /// Whether the token would end before a machine that is made now has had its time to join.
+    pub(super) fn token_has_lapsed(&self) -> bool {
+        let needed = self.inputs.now + time::Duration::hours(2);
+        self.inputs.applied.token_ends_at.is_some_and(|at| at < needed.unix_timestamp())
+    }
+
     pub(super) fn addon_step(&self) -> Option<Step> {
         let is_due =
             self.config.control_plane.is_some() && self.addon_changes() != Changes::default();

@@ -4,25 +4,25 @@ use std::collections::BTreeSet;
 
 use touchpaper_azure::{Ability, Api, Provider, ResourceId};
 use touchpaper_blueprint::demand::Demand;
-use touchpaper_cluster::{CloudName, Distribution, Failure};
+use touchpaper_cluster::{CloudName, Cluster, Distribution, Failure};
 use touchpaper_engine::Error;
 
 use super::Look;
 
 const ALWAYS_REGISTERED: [&str; 2] = ["Microsoft.Resources", "Microsoft.Authorization"];
+const STORAGE: &str = "Microsoft.Storage";
 
 pub async fn providers(look: &mut Look<'_>, demand: &Demand) -> Result<(), Error> {
     let subscription = look.subscription();
     let actions = demand.actions.values().flatten();
     let mut namespaces: BTreeSet<_> =
         actions.filter_map(|action| action.split('/').next()).collect();
-    let is_stamp = look.subject.app.cloud.is_stamp();
+    let (is_stamp, applied) = (look.subject.app.cloud.is_stamp(), look.subject.applied);
     // A stamp's plan may leave it out, and the first backup comes only after the install.
-    if is_stamp
-        && matches!(&look.subject.cluster.distribution, Distribution::Kubernetes(it) if it.backup.enabled)
-    {
-        namespaces.insert("Microsoft.Storage");
-    }
+    let only_for_backups = is_stamp
+        && makes_backups(look.subject.cluster)
+        && !(applied.is_installed() && applied.cluster.as_ref().is_some_and(makes_backups))
+        && namespaces.insert(STORAGE);
     for namespace in namespaces {
         if ALWAYS_REGISTERED.contains(&namespace) {
             continue;
@@ -34,8 +34,12 @@ pub async fn providers(look: &mut Look<'_>, demand: &Demand) -> Result<(), Error
         if is_stamp {
             let lacks =
                 lacking(namespace, Option::as_ref(&provider), demand, look.subject.cluster.cloud);
-            let advice =
-                "Ask the stamp's operator to update it, or to add the service to your plan.";
+            let advice = if only_for_backups && namespace == STORAGE {
+                "Backups need it. Ask the stamp's operator to add it to your plan, or set \
+                 `backup.enabled: false`."
+            } else {
+                "Ask the stamp's operator to update it, or to add the service to your plan."
+            };
             for what in lacks {
                 look.findings.add(Failure::new(
                     "ProviderNotOffered",
@@ -51,6 +55,10 @@ pub async fn providers(look: &mut Look<'_>, demand: &Demand) -> Result<(), Error
         }
     }
     Ok(())
+}
+
+fn makes_backups(cluster: &Cluster) -> bool {
+    matches!(&cluster.distribution, Distribution::Kubernetes(it) if it.backup.enabled)
 }
 
 /// A provider need not list the types of its children, so only a listed type counts.
