@@ -11,7 +11,8 @@ use crate::machine::Machine;
 use crate::say;
 use crate::user::{CLUSTER, User};
 
-/// Misspells a flag in one of the scripts that custom data carries.
+/// Misspells a kernel module in custom data. A fault in a script there would not last, since a
+/// member's command brings its own scripts.
 fn plant_fault(machine: &mut Machine) {
     let decode = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text).unwrap()).unwrap();
     let config = decode(&machine.custom_data);
@@ -19,7 +20,7 @@ fn plant_fault(machine: &mut Machine) {
         serde_json::from_str(config.strip_prefix("#cloud-config").unwrap()).unwrap();
     for file in config["write_files"].as_array_mut().unwrap() {
         let text =
-            decode(file["content"].as_str().unwrap()).replace("swapoff --all", "swapoff --lal");
+            decode(file["content"].as_str().unwrap()).replace("br_netfilter", "br_netfliter");
         file["content"] = BASE64_STANDARD.encode(text).into();
     }
     machine.custom_data = BASE64_STANDARD.encode(format!("#cloud-config\n{config}"));
@@ -31,7 +32,8 @@ fn a_planted_fault_fails_the_install_in_the_scripts_own_words() {
     let error = User::new(&cloud, "controlPlane: {count: 1}").reach("failed", "up cluster.yaml");
     assert_eq!(error["code"], "ScriptFailed", "{error:#}");
     let message = error["message"].as_str().unwrap();
-    for words in ["unrecognized option '--lal'", "Failed: Configuring the system: swapoff --lal"] {
+    for words in ["Module br_netfliter not found", "Failed: Configuring the system: xargs modprobe"]
+    {
         assert!(message.contains(words), "{message}");
     }
 }
