@@ -129,7 +129,7 @@ fn dual_stack_fills_in_each_range_that_is_left_out() {
 }
 
 #[test]
-fn the_cloud_follows_from_the_region_and_azure_stack_is_refused_by_name() {
+fn the_cloud_follows_from_the_region_and_a_stamp_needs_more_than_its_name() {
     assert_eq!(valid(SMALL, "region=chinanorth3").cluster.cloud, CloudName::AzureChinaCloud);
     assert_refused_for(&format!("{SMALL}cloud: AzureStackCloud\n"), "Azure Stack Hub");
 }
